@@ -130,9 +130,6 @@ func (c *Connection) Throttle() <-chan struct{} { return nil }
 // AddDestination creates a destination, if it is missing. A temporary one belongs to this connection.
 func (c *Connection) AddDestination(d message.Destination) error { return ErrClosed }
 
-// AddRemoteDestination creates a bridge's stand-in for a temporary destination of another broker. Events carry info's owner and path.
-func (c *Connection) AddRemoteDestination(info message.DestinationInfo) error { return ErrClosed }
-
 // RemoveDestination removes a destination and its messages, unless it has a consumer that is no bridge.
 func (c *Connection) RemoveDestination(d message.Destination) error { return ErrClosed }
 
@@ -180,12 +177,6 @@ func (c *Consumer) Resume() {}
 // SetPrefetch changes the prefetch.
 func (c *Consumer) SetPrefetch(n int) {}
 
-// Grant adds credit to a consumer with ManualCredit. It receives while it has both messages and bytes (Message.Size) left.
-func (c *Consumer) Grant(messages int, bytes int64) {}
-
-// Reevaluate offers the consumer again what its Eligible func has refused.
-func (c *Consumer) Reevaluate() {}
-
 // Close returns what the consumer holds. Deliveries with tags up to lastSeen count as redelivered.
 func (c *Consumer) Close(lastSeen uint64) {}
 
@@ -213,16 +204,67 @@ func (t *Transaction) Commit(done func(error)) {}
 // Rollback undoes the transaction.
 func (t *Transaction) Rollback(done func(error)) {}
 
+// SetForwarder installs the hook that copies topic messages to outboxes; nil removes it.
+func (b *Broker) SetForwarder(f Forwarder) {}
+
+// Outboxes describes the queues of an outbox, or of all outboxes if name is "".
+func (b *Broker) Outboxes(name string) []OutboxView { return nil }
+
+// DropOutbox removes one queue of an outbox, or all of them if d is zero.
+func (b *Broker) DropOutbox(name string, d message.Destination, onlyIfEmpty bool) {}
+
+// Tap is a bridge's consumer.
+type Tap struct{}
+
+// Tap adds a bridge's consumer, with no check of rights. With no outbox it consumes from the queues that info names and raises the usual
+// events; on a topic it only raises the events. With an outbox it silently consumes all of that outbox's queues, present and future.
+func (b *Broker) Tap(info *message.ConsumerInfo, outbox string, t Tapper) (*Tap, error) {
+	return nil, ErrClosed
+}
+
+// Wake says that Ready may now be true of d, or of any destination if d is zero.
+func (t *Tap) Wake(d message.Destination) {}
+
+// Recheck offers again what Wants has refused.
+func (t *Tap) Recheck() {}
+
+// Close removes the tap. Its parcels stay valid, and each must still be settled.
+func (t *Tap) Close() {}
+
+// Parcel is a message that a Tap has taken. It is settled exactly once: by Work.Ack, Work.Park or Broker.Release.
+type Parcel struct {
+	Message      *message.Message
+	Redeliveries int32
+}
+
+// Release puts parcels back in their old places, unmarked.
+func (b *Broker) Release(parcels []Parcel) {}
+
+// Room returns how many bytes d, with all that it routes to, can take before producers would be held back.
+func (b *Broker) Room(d message.Destination) int64 { return 0 }
+
+// MirrorTemp creates a stand-in for a temporary destination of another broker. Events carry info's owner and path.
+func (b *Broker) MirrorTemp(info message.DestinationInfo) error { return ErrClosed }
+
+// UnmirrorTemp removes what MirrorTemp created, and nothing else.
+func (b *Broker) UnmirrorTemp(d message.Destination) {}
+
+// Authorize asks the Authorizer in force about each member of d.
+func (b *Broker) Authorize(who Principal, right Right, d message.Destination) error { return ErrClosed }
+
 // Work is an atomic unit for a bridge. One goroutine fills it and commits it. Units take effect in the order
 // of their Commit calls and need not wait for one another. A Work that was begun must be committed.
 type Work struct{}
 
-// NewWork begins a unit with this connection's rights.
-func (c *Connection) NewWork() *Work { return nil }
+// NewWork begins a unit. It checks no rights.
+func (b *Broker) NewWork() *Work { return nil }
 
-// Park moves a delivery from its consumer into the named hold, where it outlives consumer, connection and
+// Ack consumes a parcel.
+func (w *Work) Ack(p Parcel) {}
+
+// Park moves a parcel into the named hold, where it outlives the tap and the
 // master. Numbers rise within a hold. A non-persistent message is parked in memory only.
-func (w *Work) Park(hold string, number uint64, from *Consumer, tag uint64) error { return ErrClosed }
+func (w *Work) Park(hold string, number uint64, p Parcel) {}
 
 // Drop consumes what is parked under numbers up to and including upTo.
 func (w *Work) Drop(hold string, upTo uint64) {}
@@ -230,9 +272,15 @@ func (w *Work) Drop(hold string, upTo uint64) {}
 // Return puts all that is still parked back in its queues, in its old place and unmarked.
 func (w *Work) Return(hold string) {}
 
-// Send takes over m and routes it without waiting for space. accept, if not nil, chooses among the
-// queues that it would enter, at Commit. What cannot be accepted is dead-lettered in the same unit.
-func (w *Work) Send(m *message.Message, accept func(Binding) bool) {}
+// Send takes over m and routes it, whatever the limits, to all of its targets but those in skip. The Forwarder is not asked
+// about m's own destination. It is dropped if its temporary destination has gone, and dead-lettered if it is invalid.
+func (w *Work) Send(m *message.Message, skip []message.Destination) {}
+
+// DeadLetter takes over m and stores it as a dead letter of its destination.
+func (w *Work) DeadLetter(m *message.Message, cause string) {}
+
+// PutOutbox adds m to an outbox.
+func (w *Work) PutOutbox(name string, m *message.Message) {}
 
 // PutRecord stores a record with the unit.
 func (w *Work) PutRecord(table store.Table, key, value []byte) {}
@@ -248,10 +296,6 @@ func (b *Broker) Hold(name string) HoldView { return HoldView{} }
 
 // Holds describes every hold that is not empty, by name.
 func (b *Broker) Holds() []HoldView { return nil }
-
-// Space returns how many bytes d can take before its producers are held back; for a wildcard, the broker's own room.
-// If that is 0, wake (unless nil) is called once when there may be room again.
-func (b *Broker) Space(d message.Destination, wake func()) int64 { return 0 }
 
 // Destinations describes every queue and topic, in no order.
 func (b *Broker) Destinations() []DestinationView { return nil }

@@ -14,7 +14,7 @@ type ConnectOptions struct {
 	Trusted bool
 	// Silent raises no events for the connection itself and its producers.
 	Silent bool
-	// Network marks a bridge: its messages keep their JMSXUserID and Route.
+	// Network marks a bridge: its messages keep their JMSXUserID.
 	Network bool
 	// Protocol is shown to operators: openwire, stomp, grpc, bridge, admin.
 	Protocol string
@@ -64,19 +64,6 @@ type ConsumerOptions struct {
 	Silent bool
 	// Unlimited exempts a subscription from every pending-message limit.
 	Unlimited bool
-	// KeepBacklog lets a durable subscription change its selector and keep its messages.
-	KeepBacklog bool
-	// ManualCredit ignores the prefetch: the consumer gets what [Consumer.Grant] allows.
-	ManualCredit bool
-	// Eligible, if set, is asked after the selector. For a queue it is asked at
-	// dispatch, and local says whether some consumer that is no NetworkSubscription
-	// would take the message if it had room; a refusal stands until Reevaluate, or
-	// until local consumers come or go. For a topic it is asked at publication, while
-	// the consumer is attached, and local is false. It runs under the broker's locks,
-	// on many goroutines at once.
-	Eligible func(m *message.Message, local bool) bool
-	// Label is handed to [Work.Send]'s filter with this consumer's subscription.
-	Label any
 }
 
 // Arguments of [Consumer.Close].
@@ -121,19 +108,34 @@ type XID struct {
 	Global, Branch string
 }
 
-// Binding is one queue that a message sent by [Work.Send] is about to enter.
-type Binding struct {
-	// Destination is the queue, or the topic that the subscription matched.
+// Forwarder is asked once about each message that is published to a topic, or routed
+// to one. served is its other targets, and is valid during the call. It runs on many
+// goroutines at once and must not block or call the broker.
+type Forwarder func(m *message.Message, served []message.Destination) []Copy
+
+// Copy asks for Message to be put, in the unit that stores the original, in the queue
+// that an outbox has for Message.Destination. An outbox's queues are hidden, created on
+// demand and replicated. A Message that is the original shares its stored body.
+type Copy struct {
+	Outbox  string
+	Message *message.Message
+}
+
+// OutboxView describes one queue of an outbox. Count includes parcels and what is parked.
+type OutboxView struct {
+	Outbox      string
 	Destination message.Destination
-	// Subscription is true for a topic's subscription, false for a queue.
-	Subscription bool
-	// Routed is true if a virtual destination led here from the message's own.
-	Routed bool
-	// Network marks a bridge's subscription. Label is its consumer's, and Key its
-	// name if it is durable; Label is nil after a takeover until the bridge is back.
-	Network bool
-	Label   any
-	Key     message.SubscriptionKey
+	Count       int64
+}
+
+// Tapper is the bridge's side of a Tap. It is called under the lock of a queue, for
+// several queues at once, and must not block or call the broker.
+type Tapper interface {
+	// Ready reports whether there is credit for d. After false the tap waits for Wake.
+	Ready(d message.Destination) bool
+	// Wants is like a selector: a refusal stands until Recheck.
+	Wants(m *message.Message) bool
+	Deliver(p Parcel)
 }
 
 // HoldView describes the deliveries that are parked under one name.

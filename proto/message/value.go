@@ -31,7 +31,7 @@ const (
 )
 
 // Char is Java's char.
-type Char uint16
+type Char = uint16
 
 // maxNesting bounds maps and lists within each other, and so the stack that reads them.
 const maxNesting = 32

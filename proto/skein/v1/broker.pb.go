@@ -1105,9 +1105,11 @@ type Reply struct {
 	// The cause of a failure, and its remedy.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// In the reply to Hello.
-	ConnectionId  string `protobuf:"bytes,4,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ConnectionId string `protobuf:"bytes,4,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
+	// In the reply to Hello: a larger ConnectRequest ends the stream.
+	MaxRequestBytes int64 `protobuf:"varint,5,opt,name=max_request_bytes,json=maxRequestBytes,proto3" json:"max_request_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
@@ -1166,6 +1168,13 @@ func (x *Reply) GetConnectionId() string {
 		return x.ConnectionId
 	}
 	return ""
+}
+
+func (x *Reply) GetMaxRequestBytes() int64 {
+	if x != nil {
+		return x.MaxRequestBytes
+	}
+	return 0
 }
 
 type Delivery struct {
@@ -1307,12 +1316,13 @@ const file_skein_v1_broker_proto_rawDesc = "" +
 	"\x0fCreateTemporary\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\"3\n" +
 	"\x0fDeleteTemporary\x12 \n" +
-	"\vdestination\x18\x01 \x01(\tR\vdestination\"f\n" +
+	"\vdestination\x18\x01 \x01(\tR\vdestination\"\x92\x01\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\rR\x04code\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12#\n" +
-	"\rconnection_id\x18\x04 \x01(\tR\fconnectionId\"\x89\x01\n" +
+	"\rconnection_id\x18\x04 \x01(\tR\fconnectionId\x12*\n" +
+	"\x11max_request_bytes\x18\x05 \x01(\x03R\x0fmaxRequestBytes\"\x89\x01\n" +
 	"\bDelivery\x12\x1a\n" +
 	"\bconsumer\x18\x01 \x01(\x03R\bconsumer\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\x04R\x03tag\x12+\n" +

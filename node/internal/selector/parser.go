@@ -27,17 +27,18 @@ type operand struct {
 
 // parser descends from the loosest operator to the tightest, one method a level.
 type parser struct {
-	tokens  []token // those not read yet; ends with tokenEnd
-	nesting int
-	convert bool
+	tokens   []token // those not read yet; ends with tokenEnd
+	nesting  int
+	maxDepth int
+	convert  bool
 }
 
-func parse(text string) (expr, error) {
+func parse(text string, maxDepth int) (expr, error) {
 	tokens, err := tokenize(text)
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{tokens: tokens}
+	p := &parser{tokens: tokens, maxDepth: maxDepth}
 	root, err := p.group()
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func (p *parser) unexpected(wanted string) error {
 }
 
 func (p *parser) tooDeep() error {
-	return errorAt(p.peek().at, "it nests more than %d levels deep; flatten it", MaxDepth)
+	return errorAt(p.peek().at, "it nests more than %d levels deep; flatten it or raise maxSelectorDepth", p.maxDepth)
 }
 
 // node makes an operand one level deeper than its deepest child.
@@ -89,7 +90,7 @@ func (p *parser) node(e expr, c class, children ...operand) (operand, error) {
 	for _, child := range children {
 		depth = max(depth, child.depth)
 	}
-	if depth >= MaxDepth {
+	if depth >= p.maxDepth {
 		return operand{}, p.tooDeep()
 	}
 	return operand{expr: e, class: c, depth: depth + 1}, nil
@@ -152,7 +153,7 @@ func (p *parser) junction(keyword string, next func() (operand, error)) (operand
 
 // nested runs a rule that may recur, within the depth limit.
 func (p *parser) nested(rule func() (operand, error)) (operand, error) {
-	if p.nesting >= MaxDepth {
+	if p.nesting >= p.maxDepth {
 		return operand{}, p.tooDeep()
 	}
 	p.nesting++

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// MaxLength is the longest selector accepted, in bytes.
+	// MaxLength is the default limit on a selector's length, in bytes.
 	MaxLength = 256 << 10
-	// MaxDepth is how deeply an expression may nest. A chain of ANDs or ORs
-	// is one level, however long it is.
+	// MaxDepth is the default limit on how deeply an expression may nest.
+	// A chain of ANDs or ORs is one level, however long it is.
 	MaxDepth = 200
 
 	// ConvertStrings is the prefix that makes a selector read a string as a
@@ -39,16 +39,20 @@ type Selector struct {
 	root expr
 }
 
-// Compile parses text. It returns nil, which matches everything, if text is blank.
-func Compile(text string) (*Selector, error) {
-	if len(text) > MaxLength {
-		return nil, fmt.Errorf("%w: it is %d bytes long and the limit is %d; shorten it or use several consumers",
-			ErrInvalid, len(text), MaxLength)
+// Compile parses text within the default limits. It returns nil, which matches
+// everything, if text is blank.
+func Compile(text string) (*Selector, error) { return CompileWithin(text, MaxLength, MaxDepth) }
+
+// CompileWithin is Compile with the given limits.
+func CompileWithin(text string, maxLength, maxDepth int) (*Selector, error) {
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("%w: it is %d bytes long and the limit is %d; shorten it or raise maxSelectorLength",
+			ErrInvalid, len(text), maxLength)
 	}
 	if strings.TrimSpace(strings.TrimPrefix(text, ConvertStrings)) == "" {
 		return nil, nil
 	}
-	root, err := parse(text)
+	root, err := parse(text, maxDepth)
 	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrInvalid, excerpt(text), err)
 	}

@@ -47,9 +47,9 @@ type Broker struct {
 	MirroredQueue       *MirroredQueue       `config:"mirroredQueue"`
 	SystemUsage         SystemUsage          `config:"systemUsage"`
 	// Authentication is nil when anybody may connect.
-	Authentication *Authentication `config:"authentication"`
+	Authentication *Authentication `config:"simpleAuthenticationPlugin"`
 	// Authorization is nil when whoever connects may do anything.
-	Authorization *Authorization `config:"authorization"`
+	Authorization *Authorization `config:"authorizationPlugin"`
 	// SSLContext serves TLS transport connectors and bridges.
 	SSLContext *SSLContext `config:"sslContext"`
 	Limits     Limits      `config:"limits"`

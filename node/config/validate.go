@@ -159,7 +159,7 @@ func (b *Broker) validateSecurity(report reportFunc) {
 		return
 	}
 	if b.Authentication == nil {
-		report(place{"authorization", 0}, errors.New("authorization without authentication would refuse everybody; add users"))
+		report(place{"authorizationPlugin", 0}, errors.New("authorization without authentication would refuse everybody; add users"))
 	}
 	for i, e := range b.Authorization.Entries {
 		if e.Queue == "" && e.Topic == "" {

@@ -60,16 +60,17 @@ type Client struct {
 	stopped chan struct{} // closed when run has returned
 	replies replyRouter
 
-	mu          sync.Mutex
-	err         error  // set once the client is closed or has given up
-	connected   bool   // Hello has been answered on the present stream
-	epoch       uint64 // rises at each loss; deliveries and transactions belong to one
-	maxRequest  int
-	lastNumber  int64 // numbers commands, sends, consumers, transactions and temporary destinations
-	outbox      []*skeinv1.Command
-	pending     map[uint64]*call
-	consumers   map[int64]*Consumer
-	temporaries map[Destination]bool
+	mu           sync.Mutex
+	err          error  // set once the client is closed or has given up
+	connected    bool   // Hello has been answered on the present stream
+	epoch        uint64 // rises at each loss; deliveries and transactions belong to one
+	maxRequest   int
+	lastNumber   int64 // numbers commands, consumers, transactions and temporary destinations
+	lastSequence int64 // numbers sends without gaps, so that the broker remembers them as one range
+	outbox       []*skeinv1.Command
+	pending      map[uint64]*call
+	consumers    map[int64]*Consumer
+	temporaries  map[Destination]bool
 }
 
 // Dial tries the addresses in turn until one accepts the client, one refuses it for

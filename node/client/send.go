@@ -62,7 +62,7 @@ func (c *Client) send(ctx context.Context, to Destination, m Message, prepareLoc
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	action := &skeinv1.Send{Message: wire, Sequence: c.numberLocked()}
+	action := &skeinv1.Send{Message: wire, Sequence: c.lastSequence + 1}
 	loss, err := resend, c.err
 	if err == nil && size+commandBytes > c.maxRequest {
 		err = status.Errorf(codes.ResourceExhausted,
@@ -75,6 +75,7 @@ func (c *Client) send(ctx context.Context, to Destination, m Message, prepareLoc
 		c.window.Release(weight)
 		return nil, err
 	}
+	c.lastSequence++
 	k := c.startLocked(&skeinv1.Command{Action: &skeinv1.Command_Send{Send: action}}, loss)
 	k.then = func(error) { c.window.Release(weight) }
 	return &Confirmation{k, c, action.Sequence}, nil

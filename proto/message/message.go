@@ -47,13 +47,13 @@ type Message struct {
 type Route struct {
 	Path     []string // IDs of the brokers that it has left on this journey, oldest first
 	Journeys uint32   // how often it has started a new journey
-	Targets  []Target // for a topic message, who it is still meant for; empty is anyone
+	Targets  []Target // for a topic message, who it is still meant for; empty is the next broker only
 }
 
-// Target names the recipients of a forwarded topic message at one broker.
+// Target is one instruction about a forwarded topic message. One of its fields is set.
 type Target struct {
-	Broker string // the broker's ID
-	Queue  string // one virtual-topic queue there; empty is that broker's subscribers
+	Broker string // the ID of a broker that the message is still meant for
+	Queue  string // a virtual-topic queue or composite member that has had its copy, as Destination.String writes it
 }
 
 // ID identifies a message. Copies of one send share it, so nothing may deduplicate

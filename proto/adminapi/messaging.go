@@ -16,7 +16,8 @@ type Destination struct {
 	DeadLettered int64  `json:"deadLettered"`
 	Consumers    int    `json:"consumers"`
 	Producers    int    `json:"producers"`
-	Full         bool   `json:"full"` // producers are held back
+	Full         bool   `json:"full"`       // producers are held back
+	DeadLetter   bool   `json:"deadLetter"` // it is a dead-letter queue
 	// EnqueueRate and DequeueRate are messages a second over the last few seconds.
 	EnqueueRate float64 `json:"enqueueRate"`
 	DequeueRate float64 `json:"dequeueRate"`
@@ -37,10 +38,9 @@ type Consumer struct {
 	Acknowledged int64  `json:"acknowledged"`
 	Priority     int    `json:"priority"`
 	Exclusive    bool   `json:"exclusive"`
-	Standby      bool   `json:"standby"` // another consumer is the exclusive one
 	Browser      bool   `json:"browser"`
-	Network      bool   `json:"network"` // it stands for consumers beyond a bridge
-	Blocked      bool   `json:"blocked"` // its connection is not reading
+	Network      bool   `json:"network"`         // it stands for consumers beyond a bridge
+	Stall        string `json:"stall,omitempty"` // why it is not receiving
 }
 
 // Subscription is a durable topic subscription.
@@ -82,6 +82,7 @@ type Message struct {
 	JMSType             string         `json:"jmsType,omitempty"`
 	Group               string         `json:"group,omitempty"`
 	Redeliveries        int            `json:"redeliveries"`
+	InFlight            bool           `json:"inFlight"` // a consumer holds it, so it cannot be moved or deleted
 	Properties          map[string]any `json:"properties,omitempty"`
 	Size                int            `json:"size"` // of the whole body, in bytes
 	Body                string         `json:"body"`

@@ -47,6 +47,9 @@ type Demand struct {
 // ReleaseRequest gives a bridge's transfers in doubt back to their queues.
 type ReleaseRequest struct {
 	Bridge string `json:"bridge"`
+	// Forget also drops the durable demand, the messages that wait for it and
+	// the receipts: the other broker is gone for good.
+	Forget bool `json:"forget,omitempty"`
 }
 
 // Released is the answer to a ReleaseRequest.

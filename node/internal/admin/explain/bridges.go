@@ -1,0 +1,59 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/skeinmq/skein/proto/adminapi"
+)
+
+func (r *report) hasVerdict(v adminapi.Verdict) bool {
+	return slices.ContainsFunc(r.Routes, func(route adminapi.Route) bool { return route.Verdict == v })
+}
+
+// bridges reports each route. stranded says that messages wait and no consumer
+// is within reach; halted, that they wait and none is leaving.
+func (r *report) bridges(stranded, halted bool) {
+	var idle []string
+	for _, route := range r.Routes {
+		reason, to, connector := string(route.Verdict), route.Remote, route.Connector
+		switch route.Verdict {
+		case adminapi.VerdictForwarding:
+			where := ""
+			if route.Selector != "" {
+				where = " what matches \"" + route.Selector + "\""
+			}
+			r.add(adminapi.SeverityOK, reason, "", "Connector %s forwards%s to %s.", connector, where, to)
+		case adminapi.VerdictNoDemand:
+			idle = append(idle, to)
+		case adminapi.VerdictExcluded:
+			r.add(blockedIf(stranded), reason, "Take it out of that connector's excludedDestinations.",
+				"It is excluded by connector %s, so nothing goes to %s.", connector, to)
+		case adminapi.VerdictNotIncluded:
+			r.add(blockedIf(stranded), reason, "Add it to that connector's dynamicallyIncludedDestinations or staticallyIncludedDestinations.",
+				"It is not among the destinations that connector %s includes, so nothing goes to %s.", connector, to)
+		case adminapi.VerdictBeyondTTL:
+			r.add(blockedIf(stranded), reason, fmt.Sprintf("Raise networkTTL to %d on each connector along the way.", route.Hops),
+				"There is a consumer %s away through %s, beyond connector %s's TTL of %d.", count(int64(route.Hops), "hop"), to, connector, route.TTL)
+		case adminapi.VerdictRemoteFull:
+			r.add(blockedIf(halted), reason, "Run `skein explain` on "+to+".",
+				"The destination is full at %s, which gives connector %s no credit.", to, connector)
+		case adminapi.VerdictLinkDown:
+			r.linkDown(route, stranded || halted)
+		}
+	}
+	if len(idle) > 0 {
+		r.add(adminapi.SeverityInfo, string(adminapi.VerdictNoDemand), "", "No consumer asks for it at or beyond %s.", some(idle))
+	}
+}
+
+func (r *report) linkDown(route adminapi.Route, holdsUp bool) {
+	reason := string(route.Verdict)
+	if route.InDoubt == 0 {
+		r.add(blockedIf(holdsUp), reason, "`skein bridges` shows the last error.", "The link of connector %s to %s is down.", route.Connector, route.Remote)
+		return
+	}
+	r.add(adminapi.SeverityBlocked, reason,
+		"They are settled when that broker returns. If it never will, `skein bridges release "+route.Bridge+"` frees them, at the risk of duplicates.",
+		"The link of connector %s to %s is down with %s in doubt.", route.Connector, route.Remote, count(route.InDoubt, "transfer"))
+}

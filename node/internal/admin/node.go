@@ -1,0 +1,131 @@
+package admin
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/skeinmq/skein/proto/adminapi"
+	"github.com/skeinmq/skein/proto/message"
+)
+
+func (s *Server) status(_ http.ResponseWriter, _ *http.Request) (any, error) {
+	status := adminapi.Status{
+		Version: s.options.Version,
+		Node:    s.options.Node,
+		Role:    adminapi.RoleSlave,
+		Started: s.started,
+		Cluster: s.options.Cluster.Local(),
+		Store:   s.options.Cluster.Store(),
+	}
+	status.Cluster.Nodes = orEmpty(status.Cluster.Nodes)
+	for _, node := range status.Cluster.Nodes {
+		if node.Name == s.options.Node {
+			status.Role = node.Role
+		}
+	}
+	if t := s.term.Load(); t != nil {
+		totals := t.totals(t.destinations())
+		status.Ready, status.Role, status.Listeners, status.Totals = true, adminapi.RoleMaster, t.Listeners, &totals
+	}
+	return status, nil
+}
+
+func (t *term) totals(destinations []adminapi.Destination) adminapi.Totals {
+	totals := t.usage()
+	for _, c := range t.Broker.Connections() {
+		if !c.Network {
+			totals.Connections++
+		}
+	}
+	for _, d := range destinations {
+		switch {
+		case isAdvisory(d):
+			continue
+		case d.Kind == message.Queue.String():
+			totals.Queues++
+		case d.Kind == message.Topic.String():
+			totals.Topics++
+		}
+		totals.Consumers += d.Consumers
+		totals.Depth += d.Depth
+		totals.Enqueued += d.Enqueued
+		totals.Dequeued += d.Dequeued
+	}
+	return totals
+}
+
+func isAdvisory(d adminapi.Destination) bool {
+	return d.Kind == message.Topic.String() && message.NewTopic(d.Name).IsAdvisory()
+}
+
+// orEmpty makes a list that JSON writes as [] rather than null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+func (s *Server) cluster(_ http.ResponseWriter, r *http.Request) (any, error) {
+	cluster, err := s.options.Cluster.Status(r.Context())
+	cluster.Nodes = orEmpty(cluster.Nodes)
+	return cluster, err
+}
+
+func (s *Server) changeCluster(what string, change func(Cluster, context.Context, string) error, needsNode bool) handle {
+	return func(w http.ResponseWriter, r *http.Request) (any, error) {
+		var request adminapi.NodeRequest
+		if err := readJSON(w, r, &request); err != nil {
+			return nil, err
+		}
+		if needsNode && request.Node == "" {
+			return nil, invalid("no node is named; `skein cluster status` lists them")
+		}
+		if err := change(s.options.Cluster, r.Context(), request.Node); err != nil {
+			return nil, err
+		}
+		s.audit(r, what, "target", request.Node)
+		cluster, err := s.cluster(w, r)
+		if err != nil { // the change was made, so it must not be reported as a failure
+			return s.options.Cluster.Local(), nil
+		}
+		return cluster, nil
+	}
+}
+
+func (s *Server) reload(_ http.ResponseWriter, r *http.Request) (any, error) {
+	result, err := s.options.Reload(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	s.audit(r, "reloaded the configuration")
+	return adminapi.Reload{Applied: orEmpty(result.Applied), NeedsRestart: orEmpty(result.NeedsRestart), Notices: orEmpty(result.Notices)}, nil
+}
+
+func (s *Server) backup(_ *term, w http.ResponseWriter, r *http.Request) (any, error) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	out := &countingWriter{w: impatient{w}}
+	err := s.options.Backup(r.Context(), out)
+	switch {
+	case err == nil:
+		s.audit(r, "took a backup", "bytes", out.written)
+	case out.written > 0:
+		// The status has been sent. Only a broken connection can still tell the
+		// client that its copy is not whole.
+		s.log.Warn("a backup did not finish", "error", err)
+		panic(http.ErrAbortHandler)
+	}
+	return nil, err
+}
+
+type countingWriter struct {
+	w       io.Writer
+	written int64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.written += int64(n)
+	return n, err
+}

@@ -52,6 +52,7 @@ type Broker struct {
 	Authorization *Authorization `config:"authorizationPlugin"`
 	// SSLContext serves TLS transport connectors and bridges.
 	SSLContext *SSLContext `config:"sslContext"`
+	Admin      Admin       `config:"admin"`
 	Limits     Limits      `config:"limits"`
 }
 
@@ -100,6 +101,7 @@ func Default() *Broker {
 			{Name: "stomp", URI: "stomp://127.0.0.1:61613"},
 		},
 		SystemUsage: SystemUsage{MemoryUsage: 256 * MiB, StoreUsage: 100 * GiB, TempUsage: 50 * GiB},
+		Admin:       Admin{Username: "admin", Groups: []string{"admins"}},
 		Limits: Limits{
 			MaxFrameSize:             100 * MiB,
 			MaxHeaders:               1000,

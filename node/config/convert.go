@@ -128,6 +128,7 @@ func (w writer) broker(b *Broker) *yaml.Node {
 	if b.SSLContext != nil {
 		put(m, "sslContext", w.changed(*b.SSLContext, SSLContext{}))
 	}
+	putSome(m, "admin", w.changed(b.Admin, defaults.Admin))
 	putSome(m, "limits", w.changed(b.Limits, defaults.Limits))
 	return m
 }

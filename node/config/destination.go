@@ -29,24 +29,6 @@ func (d Destination) String() string {
 	return kind + d.Name
 }
 
-// matches reports whether pattern covers name. "A.>" also covers "A".
-func matches(pattern, name string) bool {
-	for ended := false; ; {
-		want, patternRest, morePattern := strings.Cut(pattern, ".")
-		if want == ">" {
-			return true
-		}
-		got, nameRest, moreName := strings.Cut(name, ".")
-		if ended || (want != "*" && want != got) {
-			return false
-		}
-		if !morePattern {
-			return !moreName
-		}
-		pattern, name, ended = patternRest, nameRest, !moreName
-	}
-}
-
 // narrower reports whether pattern a is more specific than b, given that both
 // match some name. From the left, a word beats * and * beats >.
 func narrower(a, b string) bool {

@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/skeinmq/skein/proto/message"
+)
 
 // Policy is a policyEntry: how the destinations that it names behave. Exactly
 // one entry applies to a destination; entries are not merged.
@@ -108,7 +112,7 @@ func (b *Broker) PolicyFor(d Destination) *Policy {
 			fallback = p
 		}
 		pattern := p.pattern(d)
-		if pattern != "" && matches(pattern, d.Name) && (best == nil || !narrower(bestPattern, pattern)) {
+		if pattern != "" && message.Match(pattern, d.Name) && (best == nil || !narrower(bestPattern, pattern)) {
 			best, bestPattern = p, pattern
 		}
 	}

@@ -102,6 +102,10 @@ func (r *reader) readBroker(e *tree.Element) {
 			"mirroredQueue":      r.readMirroredQueue,
 			"systemUsage":        r.readSystemUsage,
 			"sslContext":         r.readSSLContext,
+			"admin": func(e *tree.Element) {
+				r.lines[place{"admin", 0}] = e.Line
+				r.read(e, scope{values: fields(&b.Admin), strict: true})
+			},
 			"limits": func(e *tree.Element) {
 				r.lines[place{"limits", 0}] = e.Line
 				r.read(e, scope{values: fields(&b.Limits), strict: true})

@@ -60,3 +60,16 @@ type SSLContext struct {
 	TrustStore         string `config:"trustStore"`
 	TrustStorePassword Secret `config:"trustStorePassword"`
 }
+
+// Admin says who may use the admin port, whose address is the node's own setting.
+type Admin struct {
+	// Username and Password (itself, or its bcrypt hash) name an administrator
+	// who is not a messaging user. There is none while Password is empty.
+	Username string `config:"username"`
+	Password Secret `config:"password"`
+	// Groups are the groups of Authentication whose users are administrators.
+	Groups []string `config:"groups"`
+	// TLS serves HTTPS with the SSLContext. With a trust store, a client may
+	// present a certificate in place of a password.
+	TLS bool `config:"tls"`
+}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+
+	"github.com/skeinmq/skein/node/internal/selector"
 )
 
 // Validate reports every reason why the broker cannot run. It reads no file,
-// and leaves selectors and forwarding cycles to the node.
+// and leaves forwarding cycles to the node.
 func (b *Broker) Validate() error {
 	var all []error
 	b.validate(func(_ place, err error) { all = append(all, err) })
@@ -129,6 +131,9 @@ func (b *Broker) checkVirtual(v VirtualDestination) error {
 		if err := b.checkName(member.Name); err != nil {
 			return fmt.Errorf("forwardTo: %w", err)
 		}
+		if _, err := selector.CompileWithin(member.Selector, b.Limits.MaxSelectorLength, b.Limits.MaxSelectorDepth); err != nil {
+			return fmt.Errorf("the filter of %s: %w", member.Destination, err)
+		}
 	}
 	return nil
 }
@@ -144,6 +149,9 @@ func (b *Broker) checkName(name string) error {
 }
 
 func (b *Broker) validateSecurity(report reportFunc) {
+	if b.Admin.TLS && (b.SSLContext == nil || b.SSLContext.KeyStore == "") {
+		report(place{"admin", 0}, errors.New("admin: TLS needs a certificate; add an sslContext with a keyStore"))
+	}
 	if b.Authentication != nil {
 		names := map[string]bool{}
 		for i, u := range b.Authentication.Users {

@@ -35,6 +35,9 @@ func NewDecoder(source io.Reader) *Decoder {
 // SetFormat switches to the negotiated format.
 func (d *Decoder) SetFormat(f Format) { d.coder = coder{Format: f, reading: true} }
 
+// SetMaxFrameSize changes the limit of the format in use.
+func (d *Decoder) SetMaxFrameSize(n int) { d.coder.MaxFrameSize = n }
+
 // Buffered returns how many bytes have been read ahead.
 func (d *Decoder) Buffered() int { return len(d.buf) - d.start }
 

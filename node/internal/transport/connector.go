@@ -12,6 +12,8 @@ package transport
 import (
 	"crypto/tls"
 	"time"
+
+	"github.com/skeinmq/skein/node/config"
 )
 
 // Defaults for the zero values of a Connector.
@@ -56,6 +58,25 @@ type Connector struct {
 	// Options are the URI's query options as written, such as
 	// "wireFormat.maxInactivityDuration". Each adapter reads its own.
 	Options map[string]string
+
+	// Settings is the configuration that the connector was made from. Each
+	// adapter reads the options of its own protocol there.
+	Settings config.Listener
+}
+
+// NewConnector describes a configured port. secure is nil unless l.TLS is set.
+func NewConnector(l config.Listener, secure *tls.Config) Connector {
+	c := Connector{
+		Name: l.Name, Address: l.Addr, TLS: secure, Settings: l,
+		MaxConnections: l.MaximumConnections, MaxFrameSize: int(l.MaxFrameSize), HandshakeTimeout: l.HandshakeTimeout,
+	}
+	switch l.Protocol {
+	case config.ProtocolSTOMP:
+		c.Protocol = Stomp
+	case config.ProtocolWebSocket:
+		c.Protocol = StompWebSocket
+	}
+	return c
 }
 
 func (c Connector) withDefaults() *Connector {

@@ -87,16 +87,16 @@ func reachable(addr *net.TCPAddr) string {
 }
 
 // withALPN offers what gRPC clients and browsers insist on negotiating.
-func withALPN(config *tls.Config, protocol Protocol) *tls.Config {
-	config = config.Clone()
+func withALPN(secure *tls.Config, protocol Protocol) *tls.Config {
+	secure = secure.Clone()
 	switch protocol {
 	case Detect:
-		config.NextProtos = []string{"h2"}
+		secure.NextProtos = []string{"h2"}
 	case StompWebSocket:
-		config.NextProtos = []string{"http/1.1"}
+		secure.NextProtos = []string{"http/1.1"}
 	}
-	if choose := config.GetConfigForClient; choose != nil {
-		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	if choose := secure.GetConfigForClient; choose != nil {
+		secure.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			chosen, err := choose(hello)
 			if chosen == nil {
 				return nil, err
@@ -104,7 +104,7 @@ func withALPN(config *tls.Config, protocol Protocol) *tls.Config {
 			return withALPN(chosen, protocol), err
 		}
 	}
-	return config
+	return secure
 }
 
 // Addrs returns the bound address of each connector, in the order given to Listen.

@@ -79,7 +79,8 @@ func readFile(path string) ([]byte, error) {
 // reader turns one file into a Broker, and goes on after a problem so that all are found.
 type reader struct {
 	path     string
-	dir      string // absolute; relative names of files start here
+	dir      string                            // absolute; relative names of files start here
+	open     func(path string) ([]byte, error) // reads a file that this one names
 	isXML    bool
 	broker   *Broker
 	problems []Problem
@@ -102,7 +103,7 @@ func newReader(path string) *reader {
 		dir = filepath.Dir(path)
 	}
 	return &reader{
-		path: path, dir: dir, broker: Default(), vars: newVariables(dir),
+		path: path, dir: dir, open: readFile, broker: Default(), vars: newVariables(dir),
 		lines: map[place]int{}, written: map[setting]string{},
 	}
 }

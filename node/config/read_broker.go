@@ -68,7 +68,11 @@ func (r *reader) readPropertyFiles(e *tree.Element) {
 	text, _ := r.text(e)
 	for _, resource := range splitList(text) {
 		path := r.locate(resource)
-		if err := r.vars.load(path); errors.Is(err, fs.ErrNotExist) {
+		data, err := r.open(path)
+		if err == nil {
+			err = r.vars.load(path, data)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
 			r.report(Warning, e, "the properties file %s does not exist; variables must come from the environment", path)
 		} else if err != nil {
 			r.report(Error, e, "%v; correct the properties file, or remove it from here", err)

@@ -94,7 +94,7 @@ func (r *reader) readJAAS(e *tree.Element) {
 	})
 	conf, _ := r.vars.expand("${activemq.conf}")
 	path := filepath.Join(r.locate(conf), "login.config")
-	data, err := readFile(path)
+	data, err := r.open(path)
 	if err != nil {
 		r.report(Error, e, "%s: %v; put login.config there, or use simpleAuthenticationPlugin with usersFile and groupsFile", e.Name, err)
 		return

@@ -44,7 +44,7 @@ func parseSize(text string) (Size, error) {
 	if n, err := strconv.ParseInt(number, 10, 64); known && err == nil && n >= 0 && n <= math.MaxInt64/int64(unit) {
 		return Size(n) * unit, nil
 	}
-	if f, err := strconv.ParseFloat(number, 64); known && err == nil && f >= 0 && f*float64(unit) < math.MaxInt64 {
+	if f, err := strconv.ParseFloat(number, 64); known && unit > 1 && err == nil && f >= 0 && f*float64(unit) < math.MaxInt64 {
 		return Size(f * float64(unit)), nil
 	}
 	return 0, fmt.Errorf("%q is not a size; write bytes, or a number with kb, mb or gb, such as 64mb", text)

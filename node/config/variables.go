@@ -43,11 +43,7 @@ func newVariables(dir string) variables {
 }
 
 // load adds a properties file, whose values replace those of earlier ones.
-func (v *variables) load(path string) error {
-	data, err := readFile(path)
-	if err != nil {
-		return err
-	}
+func (v *variables) load(path string, data []byte) error {
 	loader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
 	if utf8.Valid(data) {
 		loader.Encoding = properties.UTF8

@@ -26,7 +26,7 @@ func (g Gate) Admit(name, password string, chain []*x509.Certificate) (string, e
 		return "", adminapi.Errorf(adminapi.CodeForbidden,
 			"this port is open beyond loopback and has no administrator; set password under admin in the configuration, or bind the port to 127.0.0.1")
 	}
-	if r.adminPassword != nil && r.adminPassword.matches(password) && name == r.admin.Username {
+	if r.adminPassword != nil && name == r.admin.Username && r.adminPassword.matches(password) {
 		return name, nil
 	}
 	var certificate *x509.Certificate

@@ -55,10 +55,6 @@ type Connector struct {
 	// port bound to loopback admits only pages served from loopback.
 	AllowedOrigins []string
 
-	// Options are the URI's query options as written, such as
-	// "wireFormat.maxInactivityDuration". Each adapter reads its own.
-	Options map[string]string
-
 	// Settings is the configuration that the connector was made from. Each
 	// adapter reads the options of its own protocol there.
 	Settings config.Listener

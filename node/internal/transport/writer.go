@@ -151,14 +151,16 @@ func (w *Writer) Full() bool {
 	return w.queued.Load() >= fullAt
 }
 
-// AwaitRoom waits while the peer leaves a large backlog unread. Only the
-// connection's reader calls it.
+// Backlogged reports whether the peer leaves a large backlog unread.
+func (w *Writer) Backlogged() bool { return w.queued.Load() >= backlogAt }
+
+// AwaitRoom waits while the writer is Backlogged. Only the connection's reader calls it.
 func (w *Writer) AwaitRoom() {
-	if w.queued.Load() < backlogAt {
+	if !w.Backlogged() {
 		return
 	}
 	w.mu.Lock()
-	for w.queued.Load() >= backlogAt && !w.closing {
+	for w.Backlogged() && !w.closing {
 		w.room.Wait()
 	}
 	w.mu.Unlock()

@@ -49,8 +49,8 @@ func (r *reader) readPlaceholderBean(bean *tree.Element) {
 		case "class", "id":
 		case "location", "locations":
 			r.readPropertyFiles(e)
-		case "systemPropertiesModeName", "system-properties-mode":
-			r.vars.environmentFirst = strings.HasSuffix(e.Text, "OVERRIDE")
+		case "systemPropertiesModeName", "systemPropertiesMode", "system-properties-mode":
+			r.vars.environmentFirst = strings.HasSuffix(e.Text, "OVERRIDE") || e.Text == "2"
 		default:
 			r.report(Notice, e, "%s belongs to Spring, and has no meaning here", e.Name)
 		}

@@ -11,15 +11,11 @@ import (
 
 // Delivery is a message on its way to one subscription.
 type Delivery struct {
-	Message *message.Message
-	// Destination is where it was taken from, which for a forwarded copy is
-	// not where it was sent.
-	Destination         message.Destination
-	OriginalDestination message.Destination
-	Subscription        string // the SUBSCRIBE frame's id; a 1.0 client may have none
-	Ack                 uint64 // the ack header of STOMP 1.2, or 0 for none
-	Redeliveries        int
-	Transformation      string // the SUBSCRIBE frame's header of that name
+	Message        *message.Message
+	Subscription   string // the SUBSCRIBE frame's id; a 1.0 client may have none
+	Ack            uint64 // the ack header of STOMP 1.2, or 0 for none
+	Redeliveries   int
+	Transformation string // the SUBSCRIBE frame's header of that name
 }
 
 // reserved are the headers that a property of the same name must not forge.
@@ -42,7 +38,7 @@ func AppendMessage(out []byte, v Version, d *Delivery, own Temporaries) []byte {
 		out = append(strconv.AppendInt(append(append(out, name...), ':'), n, 10), '\n')
 	}
 	out = append(out, "MESSAGE\n"...)
-	out = appendDestination(out, v, "destination", d.Destination, own)
+	out = appendDestination(out, v, "destination", m.Destination, own)
 	out = appendID(out, v, m.ID)
 	optional("subscription", d.Subscription)
 	if d.Ack != 0 {
@@ -66,7 +62,7 @@ func AppendMessage(out []byte, v Version, d *Delivery, own Temporaries) []byte {
 		number("JMSXGroupSeq", int64(m.GroupSequence))
 	}
 	out = appendDestination(out, v, "reply-to", m.ReplyTo, own)
-	out = appendDestination(out, v, "original-destination", d.OriginalDestination, own)
+	out = appendDestination(out, v, "original-destination", m.OriginalDestination, own)
 
 	b, err := render(m, d.Transformation)
 	if err != nil {

@@ -1,0 +1,62 @@
+package demand
+
+import (
+	"slices"
+
+	"github.com/skeinmq/skein/proto/message"
+)
+
+// unbounded stands for any number of hops.
+const unbounded = 1 << 20
+
+// Key identifies a subscription throughout a network.
+type Key struct {
+	Origin string // the ID of the broker that has the consumer
+	ID     string // unique at that broker
+	// Kept marks the lasting twin of a durable subscription. The ordinary twin comes and
+	// goes with links, and so finds detours. The kept one ignores outages, and so there
+	// is always somewhere for a message to wait.
+	Kept bool
+}
+
+// Subscription is a wish for messages, as one broker tells it to the next.
+type Subscription struct {
+	Key
+	Destination message.Destination
+	Selector    string
+	// Path lists the brokers that it came through: the origin first, the teller last.
+	Path []string
+	// Reach is how many hops a message may have made on arriving at the teller and
+	// still get to the origin.
+	Reach int
+	// Away is set while a durable subscription has no consumer.
+	Away bool
+	// Static stands for a statically included destination, not for a consumer.
+	Static bool
+	// Virtual stands for what a virtual destination forwards to.
+	Virtual bool
+	// Passive is topic demand that has come further than it may draw messages. It is
+	// served only by messages that cross for someone else. Knowing of it lets the first
+	// broker name every recipient, where later ones would each serve it in ignorance.
+	Passive bool
+	// Exists wants no messages: it says that a temporary destination exists.
+	Exists bool
+}
+
+// Remote returns the subscription that a broker with the given path tells of its own
+// accord, with no limit on its reach.
+func Remote(key Key, d message.Destination, path []string) Subscription {
+	return Subscription{Key: key, Destination: d, Path: path, Reach: unbounded}
+}
+
+func (s *Subscription) equal(o *Subscription) bool {
+	return s.Key == o.Key && s.Destination == o.Destination && s.Selector == o.Selector &&
+		s.Reach == o.Reach && s.Away == o.Away && s.Static == o.Static && s.Virtual == o.Virtual &&
+		s.Passive == o.Passive && s.Exists == o.Exists && slices.Equal(s.Path, o.Path)
+}
+
+// Update adds, replaces or withdraws a subscription. A withdrawal needs only the Key.
+type Update struct {
+	Subscription
+	Withdrawn bool
+}

@@ -89,7 +89,7 @@ simpleAuthenticationPlugin:
 		certificate    *x509.Certificate
 		want           string // the user and the groups; empty for a refusal
 	}{
-		{"shop", "shop-pw", nil, "shop writers * auditors"},
+		{"shop", "shop-pw", nil, "shop * writers auditors"},
 		{"shop", "shop-pw ", nil, ""},
 		{"shop", "", nil, ""},
 		{"Shop", "shop-pw", nil, ""},
@@ -108,7 +108,7 @@ simpleAuthenticationPlugin:
 		{"", "", certificate("van-7", "Example"), "fleet *"},
 		{"", "", certificate("van-1", "Example"), "first *"},
 		{"", "", certificate("van-7", "Example Two"), ""},
-		{"shop", "shop-pw", certificate("nobody", "Example"), "shop writers * auditors"},
+		{"shop", "shop-pw", certificate("nobody", "Example"), "shop * writers auditors"},
 	} {
 		who, err := g.Login(tc.name, tc.password, tc.certificate)
 		got := strings.Join(slices.Concat([]string{who.Name}, who.Groups), " ")

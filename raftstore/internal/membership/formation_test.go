@@ -197,7 +197,7 @@ func TestAnotherBrokersDataIsRefused(t *testing.T) {
 
 	s.form("a", "b", "c")[2].stop()
 	s.write(0, 3)
-	stranger.options.Broker, stranger.options.Replicas, stranger.options.Discovery = "east", 3, siteView{s, stranger.key}
+	stranger.options.Broker, stranger.options.Replicas, stranger.options.Discovery = t.Name(), 3, siteView{s, stranger.key}
 	if err := stranger.awaitRefusal(); !errors.Is(err, ErrForeignData) {
 		t.Errorf("in the place of a member: %v, want ErrForeignData", err)
 	}

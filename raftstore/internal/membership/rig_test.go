@@ -117,8 +117,9 @@ type testNode struct {
 
 func (s *site) node(name string, replicas int) *testNode {
 	n := &testNode{site: s, key: fmt.Sprint(name, len(s.nodes))}
+	// The broker is named for the test, because tests are given each other's former ports.
 	n.options = Options{
-		Broker: "east", Node: name, Listen: "127.0.0.1:0", Replicas: replicas, Timeout: testTimeout, Discovery: siteView{s, n.key},
+		Broker: s.t.Name(), Node: name, Listen: "127.0.0.1:0", Replicas: replicas, Timeout: testTimeout, Discovery: siteView{s, n.key},
 	}
 	n.wipe()
 	s.nodes = append(s.nodes, n)

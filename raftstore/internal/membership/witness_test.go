@@ -51,9 +51,9 @@ func TestAWitnessIsSentNoData(t *testing.T) {
 	nodes := s.form("a", "b", "witness")
 	witness := nodes[2]
 	witness.stop()
-	s.write(0, 50)
+	s.write(0, 100)
 	for _, n := range nodes[:2] {
-		n.awaitNumbers(50)
+		n.awaitNumbers(100)
 		n.compact()
 	}
 	witness.start()

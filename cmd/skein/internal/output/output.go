@@ -16,6 +16,8 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/skeinmq/skein/proto/adminapi"
 )
 
 // Printer writes to a command's standard output.
@@ -42,6 +44,11 @@ func (p *Printer) Print(value any, text func(t *Text)) error {
 	t := &Text{w: tabwriter.NewWriter(p.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)}
 	text(t)
 	return t.w.Flush()
+}
+
+// Done prints the answer to a change.
+func (p *Printer) Done(done adminapi.Done) error {
+	return p.Print(done, func(t *Text) { t.Line("%s", done.Message) })
 }
 
 // Text is lines and tables. Consecutive rows share their column widths.
@@ -118,4 +125,20 @@ func Count(n int64, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Rate writes a number a second, with a decimal only while it is small.
+func Rate(perSecond float64) string {
+	if perSecond == 0 || perSecond >= 10 {
+		return fmt.Sprintf("%.0f", perSecond)
+	}
+	return fmt.Sprintf("%.1f", perSecond)
+}
+
+// YesNo writes a condition.
+func YesNo(condition bool) string {
+	if condition {
+		return "yes"
+	}
+	return "no"
 }

@@ -47,6 +47,11 @@ func (p *Progress) Close() {
 	}
 }
 
+// AddYesFlag adds the flag that Confirm refers to.
+func AddYesFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+}
+
 // Confirm asks before something that cannot be undone, unless yes (the value of
 // the command's --yes) is set. Without a terminal it refuses instead of asking.
 func Confirm(cmd *cobra.Command, yes bool, question string) error {

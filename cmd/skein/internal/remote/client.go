@@ -54,6 +54,30 @@ func (c *Client) Delete(ctx context.Context, path string, query url.Values, out 
 	return c.call(ctx, http.MethodDelete, path, query, nil, out)
 }
 
+// FindMaster waits for the master, and makes it the node that is asked first.
+func (c *Client) FindMaster(ctx context.Context) error {
+	// Any route would do that only a master answers; this one is cheap.
+	return c.Get(ctx, adminapi.PathVirtual, url.Values{"limit": {"1"}}, nil)
+}
+
+// Probe asks the first node, and no other, for a health check.
+func (c *Client) Probe(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.current+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w%s", err, tlsHint(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 100))
+		return fmt.Errorf("%s answered %s: %s", request.URL, response.Status, bytes.TrimSpace(text))
+	}
+	return nil
+}
+
 func (c *Client) call(ctx context.Context, method, path string, query url.Values, in, out any) error {
 	body, err := c.Open(ctx, method, path, query, in)
 	if err != nil {

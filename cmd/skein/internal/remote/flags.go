@@ -44,6 +44,17 @@ func AddFlags(cmd *cobra.Command) *Flags {
 	return f
 }
 
+// Run makes a command's RunE from a function that needs a client.
+func (f *Flags) Run(run func(cmd *cobra.Command, c *Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := f.Client()
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	}
+}
+
 // Client returns a client for the parsed flags. It opens no connection.
 func (f *Flags) Client() (*Client, error) {
 	if f.timeout <= 0 {

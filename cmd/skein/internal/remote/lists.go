@@ -36,6 +36,40 @@ func List[T any](ctx context.Context, c *Client, path string, filter url.Values,
 	}
 }
 
+// Destination describes one destination; a bare name is a queue's.
+func (c *Client) Destination(ctx context.Context, name string) (adminapi.Destination, error) {
+	list, err := List[adminapi.Destination](ctx, c, adminapi.PathDestinations, url.Values{"destination": {name}}, 1)
+	if err != nil {
+		return adminapi.Destination{}, err
+	}
+	if len(list) == 0 {
+		return adminapi.Destination{}, adminapi.Errorf(adminapi.CodeNotFound, "there is no %s", name)
+	}
+	return list[0], nil
+}
+
+// Browse fetches up to limit messages, or all if it is 0, and reports whether
+// it stopped before the queue's end.
+func (c *Client) Browse(ctx context.Context, filter url.Values, limit int, report func(found int)) (list []adminapi.Message, more bool, err error) {
+	query, list := maps.Clone(filter), []adminapi.Message{}
+	for {
+		size := pageSize
+		if limit > 0 {
+			size = min(size, limit-len(list))
+		}
+		query.Set("limit", strconv.Itoa(size))
+		var page adminapi.Messages
+		if err := c.Get(ctx, adminapi.PathMessages, query, &page); err != nil {
+			return nil, false, err
+		}
+		if list = append(list, page.Items...); page.Next == "" || limit > 0 && len(list) >= limit {
+			return list, page.Next != "", nil
+		}
+		query.Set("cursor", page.Next)
+		report(len(list))
+	}
+}
+
 // Bulk runs a purge, a move or a retry, calls report as it advances, and
 // returns the last progress, also with an error.
 func (c *Client) Bulk(ctx context.Context, path string, request adminapi.BulkRequest, report func(adminapi.Progress)) (adminapi.Progress, error) {

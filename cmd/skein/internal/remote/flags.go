@@ -60,7 +60,8 @@ func (f *Flags) Client() (*Client, error) {
 	if f.timeout <= 0 {
 		return nil, adminapi.Errorf(adminapi.CodeInvalid, "--timeout is %v; give a positive duration, such as 30s", f.timeout)
 	}
-	tlsConfig, err := f.tlsConfig()
+	tlsConfig, err := TLSConfig(cmp.Or(f.ca, os.Getenv("SKEIN_ADMIN_CA")),
+		cmp.Or(f.cert, os.Getenv("SKEIN_ADMIN_CERT")), cmp.Or(f.key, os.Getenv("SKEIN_ADMIN_KEY")))
 	if err != nil {
 		return nil, err
 	}
@@ -118,11 +119,10 @@ func baseURL(address string, secure bool) (string, error) {
 	return u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"), nil
 }
 
-// tlsConfig is nil if no TLS flag is set.
-func (f *Flags) tlsConfig() (*tls.Config, error) {
-	ca := cmp.Or(f.ca, os.Getenv("SKEIN_ADMIN_CA"))
-	cert := cmp.Or(f.cert, os.Getenv("SKEIN_ADMIN_CERT"))
-	key := cmp.Or(f.key, os.Getenv("SKEIN_ADMIN_KEY"), cert)
+// TLSConfig reads the files of --tls-ca, --tls-cert and --tls-key. The key may be
+// in the certificate's file. It returns nil if none is named.
+func TLSConfig(ca, cert, key string) (*tls.Config, error) {
+	key = cmp.Or(key, cert)
 	if ca == "" && key == "" {
 		return nil, nil
 	}

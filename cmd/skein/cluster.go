@@ -19,6 +19,7 @@ func newClusterCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		newClusterStatusCommand(),
+		newClusterRecoverCommand(),
 		clusterChange(adminapi.PathClusterTransfer, &cobra.Command{
 			Use:     "transfer [NODE]",
 			Short:   "Make another node the master",

@@ -34,9 +34,6 @@ func NewReader(in io.Reader, maxFrameSize, maxHeaders int) *Reader {
 	return &Reader{MaxFrameSize: maxFrameSize, MaxHeaders: maxHeaders, in: bufio.NewReaderSize(in, bufferSize)}
 }
 
-// Buffered returns how many bytes have arrived beyond the last frame.
-func (r *Reader) Buffered() int { return r.in.Buffered() }
-
 // Read skips heart-beats and reads the next frame into f. The slices f.Headers
 // and f.Body are valid until the next call; the strings may be kept. After an
 // error f holds the headers that could be read, and the stream is out of step.

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -46,6 +47,9 @@ func (s *stream) Dial(target raft.ServerAddress, timeout time.Duration) (net.Con
 	req := request{Op: opAppend, To: raft.ServerID(id), From: g.asCaller()}
 	if voting {
 		req.Op = opVote
+	}
+	if g.address == "" {
+		return nil, errors.New("this node was started without --raft")
 	}
 	if g.identity.get().Founders != nil {
 		return nil, errNotReady

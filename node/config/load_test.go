@@ -175,7 +175,9 @@ func TestProblemsNameLineCauseAndRemedy(t *testing.T) {
 		{"brokerName: a\nbrokerName: b", "2: error: brokerName is given twice"},
 		{"destinationPolicy:\n- queue: >\n- topic: A", `2: error: a bare > starts a block`},
 		{"destinationPolicy:\n- pendingQueuePolicy: vmQueueCurser", "did you mean vmQueueCursor?"},
-		{"brokerName: a\n\tpersistent: true", "error: not valid YAML"},
+		{"brokerName: a\n\tpersistent: true", "2: error: not valid YAML: this line is indented with a tab"},
+		{"persistent:\u00a0true\nbrokerName: a", "1: error: not valid YAML: this line has a no-break space"},
+		{"```yaml\nbrokerName: a\n```", "1: error: not valid YAML: this line is a Markdown fence"},
 		{"brokerName: a\n---\nbrokerName: b", "3: error: a second YAML document"},
 		{"plugins: &a\n  plugins: *a", "error: too much nesting"},
 	} {

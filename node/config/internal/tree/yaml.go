@@ -125,6 +125,18 @@ func yamlError(err error, text []byte) *SyntaxError {
 		before, _, _ := bytes.Cut(text, []byte("*"+m[1]))
 		return &SyntaxError{1 + bytes.Count(before, []byte("\n")), "a value that begins with * must be in quotes"}
 	}
+	// The library may blame a later line for a slip that cannot be seen.
+	for i, content := range strings.SplitN(string(text), "\n", line+2) {
+		content, _, _ = strings.Cut(content, "\n")
+		switch content = strings.TrimLeft(content, " "); {
+		case strings.HasPrefix(content, "\t"):
+			return &SyntaxError{i + 1, "not valid YAML: this line is indented with a tab; use spaces"}
+		case strings.HasPrefix(content, "\u00a0") || strings.Contains(content, ":\u00a0"):
+			return &SyntaxError{i + 1, "not valid YAML: this line has a no-break space; replace it with an ordinary one"}
+		case strings.HasPrefix(content, "```"):
+			return &SyntaxError{i + 1, "not valid YAML: this line is a Markdown fence; remove it"}
+		}
+	}
 	return &SyntaxError{line, "not valid YAML: " + message +
-		"; indent with spaces, and put in quotes any value that begins with a symbol or holds ${ inside { }"}
+		"; check the indentation, and put in quotes any value that begins with a symbol or holds ${ inside { }"}
 }

@@ -43,7 +43,7 @@ type Login struct {
 // Member is a broker that gossip knows of.
 type Member struct {
 	ID        string
-	Addresses []Address // of its master
+	Addresses []Address // its master's first
 }
 
 // Network is all the bridges of one broker, for one term of its master. Its methods are safe for concurrent use.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -67,7 +66,9 @@ func (n *Network) followGossip(ctx context.Context, c *Connector) {
 	for ctx.Err() == nil {
 		members := n.opts.Discover()
 		following = slices.DeleteFunc(following, func(f followed) bool {
-			gone := !slices.ContainsFunc(members, func(m Member) bool { return reflect.DeepEqual(m, f.member) })
+			gone := !slices.ContainsFunc(members, func(m Member) bool {
+				return m.ID == f.member.ID && len(m.Addresses) > 0 && m.Addresses[0] == f.member.Addresses[0]
+			})
 			if gone {
 				f.stop()
 			}

@@ -57,7 +57,10 @@ func overlaps(patterns []message.Destination, d message.Destination) bool {
 // admit returns s as it stands at the sending end of a link, and whether it matters
 // there. The teller applies it too, so what does not matter is never sent.
 func (o *Options) admit(s Subscription) (Subscription, bool) {
-	if o.Excludes(s.Destination) || (s.Virtual && len(s.Path) == 1 && !o.VirtualDemand) {
+	if len(s.Path) == 0 || o.Excludes(s.Destination) {
+		return s, false
+	}
+	if s.Virtual && !o.VirtualDemand && (len(s.Path) == 1 || s.Path[len(s.Path)-1] == s.Origin) {
 		return s, false
 	}
 	draws := len(s.Path) <= hops(o.ConsumerTTL) && o.heeds(s.Destination)

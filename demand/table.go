@@ -81,9 +81,10 @@ func (t *Table) Len() int {
 	return len(t.entries)
 }
 
-// SetLocal adds or replaces a subscription of this broker. It fills in Origin, Path and Reach.
+// SetLocal adds or replaces a subscription of this broker. It fills in Origin and Reach.
+// Path is empty, except on virtual demand that remote consumers cause: it has theirs.
 func (t *Table) SetLocal(s Subscription) {
-	s.Origin, s.Path, s.Reach = t.self, nil, unbounded
+	s.Origin, s.Reach = t.self, unbounded
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old := t.localRoute(s.Key)
@@ -171,7 +172,7 @@ func (t *Table) Apply(name string, updates ...Update) {
 func (t *Table) learn(l *link, told Subscription, store bool) {
 	old := l.routes[told.Key]
 	s, ok := l.Options.admit(told)
-	if !ok || len(s.Path) == 0 || s.Origin == t.self || slices.Contains(s.Path, t.self) || !l.allows(s.Destination) {
+	if !ok || s.Origin == t.self || slices.Contains(s.Path, t.self) || !l.allows(s.Destination) {
 		t.withdraw(old)
 		return
 	}

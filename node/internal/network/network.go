@@ -1,0 +1,142 @@
+// Package network joins the broker to its bridges for one term: it is the bridge.Host,
+// tells the bridges of local demand, and turns configuration into connectors.
+//
+// Invariant: the bridges know every durable subscription, and the broker asks them about
+// every topic message, before a client or another broker can connect.
+//
+// This package is not offered to users.
+package network
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+
+	"github.com/skeinmq/skein/bridge"
+	"github.com/skeinmq/skein/node/config"
+	"github.com/skeinmq/skein/node/internal/advisory"
+	"github.com/skeinmq/skein/node/internal/broker"
+	"github.com/skeinmq/skein/node/internal/gossip"
+	"github.com/skeinmq/skein/proto/adminapi"
+	"github.com/skeinmq/skein/proto/message"
+)
+
+// Guard knows the users and their rights.
+type Guard interface {
+	broker.Authorizer
+	Login(name, password string, certificate *x509.Certificate) (broker.Principal, error)
+}
+
+// Options are what a Network works with. The first five are required.
+type Options struct {
+	Broker *broker.Broker
+	// Observer is the one that the broker was given.
+	Observer *Observer
+	Advisor  *advisory.Advisor
+	Guard    Guard
+	Logger   *slog.Logger
+	// URL is where this broker tells others that it listens.
+	URL string
+	// Certificate returns the verified client certificate of a gRPC call, or nil.
+	Certificate func(ctx context.Context) *x509.Certificate
+	// TLS returns the settings for dialling an ssl:// address.
+	TLS func(config.Endpoint) *tls.Config
+	// Pool is nil on a node without gossip.
+	Pool    *gossip.Pool
+	Foreign bridge.Foreign
+	Atlas   bridge.Atlas
+}
+
+// Network is the bridges of one term. Register and AttachForeign let other brokers in.
+type Network struct {
+	*bridge.Network
+	opts    Options
+	host    *host
+	virtual *broker.Connection
+}
+
+// New brings back the stored links. Call it before the broker starts, and Reconfigure
+// once the broker is ready to serve: nothing is dialled until then.
+func New(opts Options) (*Network, error) {
+	b := opts.Broker
+	n := &Network{opts: opts, host: newHost(b, opts.Advisor, opts.Logger)}
+	options := bridge.Options{
+		Self:   message.BrokerInfo{ID: b.ID(), Name: b.Config().BrokerName, URL: opts.URL},
+		Silent: !b.Config().AdvisorySupport,
+		Host:   n.host, Logger: opts.Logger, Admit: n.admit, Foreign: opts.Foreign, Atlas: opts.Atlas,
+	}
+	if opts.TLS != nil {
+		options.TLS = func(a bridge.Address) (*tls.Config, error) {
+			return opts.TLS(config.Endpoint{Addr: a.HostPort, TLS: true, VerifyHostName: a.VerifyHostName}), nil
+		}
+	}
+	if opts.Pool != nil {
+		options.Discover = func() []bridge.Member { return members(opts.Pool.Brokers()) }
+	}
+	var err error
+	if n.Network, err = bridge.New(options); err != nil {
+		return nil, err
+	}
+	b.SetForwarder(n.forward)
+	b.WithState(func(state broker.State) { opts.Observer.attach(newLocal(n.Network, n.host.connection), state) })
+	if n.virtual, err = watchVirtualDemand(b, n.Network); err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Reconfigure runs the configuration's network connectors. Those that have not changed keep their links.
+func (n *Network) Reconfigure(cfg *config.Broker) error {
+	all, err := connectors(cfg, n.opts.Pool != nil)
+	if err != nil {
+		return err
+	}
+	n.host.config.Store(cfg)
+	n.Configure(all)
+	return nil
+}
+
+// Close ends every link. Call it before closing the broker, and before waiting for the gRPC server.
+func (n *Network) Close() {
+	if n.virtual != nil {
+		n.virtual.Close(broker.SeenNone)
+	}
+	n.Network.Close()
+}
+
+// Routes gives each bridge's verdict on a destination.
+func (n *Network) Routes(ctx context.Context, d message.Destination) []adminapi.Route {
+	return n.Explain(ctx, d)
+}
+
+func (n *Network) forward(m *message.Message, served []message.Destination) []broker.Copy {
+	routed := n.Forward(m, served)
+	if len(routed) == 0 {
+		return nil
+	}
+	copies := make([]broker.Copy, len(routed))
+	for i, c := range routed {
+		copies[i] = broker.Copy{Outbox: c.Link, Message: c.Message}
+	}
+	return copies
+}
+
+func (n *Network) admit(ctx context.Context, login bridge.Login) (bridge.Permit, error) {
+	var certificate *x509.Certificate
+	if n.opts.Certificate != nil {
+		certificate = n.opts.Certificate(ctx)
+	}
+	who, err := n.opts.Guard.Login(login.UserName, login.Password, certificate)
+	if err != nil {
+		return nil, err
+	}
+	return func(d message.Destination, write bool) bool {
+		right := broker.Read
+		if write {
+			right = broker.Write
+		}
+		return n.opts.Guard.Authorize(who, right, d) == nil
+	}, nil
+}

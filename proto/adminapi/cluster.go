@@ -43,6 +43,9 @@ type Totals struct {
 	Memory      Usage `json:"memory"`
 	Store       Usage `json:"store"`
 	Temp        Usage `json:"temp"`
+	// EnqueueRate and DequeueRate are messages a second over the last few seconds.
+	EnqueueRate float64 `json:"enqueueRate"`
+	DequeueRate float64 `json:"dequeueRate"`
 }
 
 // Usage is bytes used against a limit; a limit of 0 is none.

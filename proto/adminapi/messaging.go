@@ -53,6 +53,9 @@ type Subscription struct {
 	Depth       int64  `json:"depth"`
 	Enqueued    int64  `json:"enqueued"`
 	Dequeued    int64  `json:"dequeued"`
+	// EnqueueRate and DequeueRate are messages a second over the last few seconds.
+	EnqueueRate float64 `json:"enqueueRate"`
+	DequeueRate float64 `json:"dequeueRate"`
 }
 
 // Connection is one client's connection.

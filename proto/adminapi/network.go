@@ -96,7 +96,8 @@ type Site struct {
 	Broker    string   `json:"broker"`
 	Provider  string   `json:"provider"`
 	Nodes     []Node   `json:"nodes"`
-	Bridges   []Bridge `json:"bridges"` // without their demand
+	Bridges   []Bridge `json:"bridges"`  // without their demand
+	Reported  bool     `json:"reported"` // its master has said this; otherwise lag, depth and clients are unknown
 	Depth     int64    `json:"depth"`
 	Clients   int      `json:"clients"`
 	AgeMillis int64    `json:"ageMillis"` // how long ago that broker said all this

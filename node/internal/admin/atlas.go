@@ -114,6 +114,7 @@ func (s *Server) ownSite(t *term, destinations []adminapi.Destination) adminapi.
 	}
 	if t != nil {
 		totals := t.totals(destinations)
+		site.Reported = true
 		site.Depth, site.Clients, site.Bridges = totals.Depth, totals.Connections, t.bridges()
 		for i := range site.Bridges {
 			site.Bridges[i].Demand = nil

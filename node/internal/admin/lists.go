@@ -83,6 +83,7 @@ func listSubscriptions(t *term, _ http.ResponseWriter, r *http.Request) (any, er
 	items := slices.DeleteFunc(t.subscriptions(), func(s adminapi.Subscription) bool {
 		return !contains(filter, s.ClientID, s.Name, s.Destination)
 	})
+	t.rates.fillSubscriptions(time.Now(), items)
 	return page(r, items, func(a, b adminapi.Subscription) int {
 		return cmp.Or(strings.Compare(a.ClientID, b.ClientID), strings.Compare(a.Name, b.Name))
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/skeinmq/skein/proto/adminapi"
 	"github.com/skeinmq/skein/proto/message"
@@ -38,6 +39,7 @@ func (t *term) totals(destinations []adminapi.Destination) adminapi.Totals {
 			totals.Connections++
 		}
 	}
+	t.rates.fillDestinations(time.Now(), destinations)
 	for _, d := range destinations {
 		switch {
 		case isAdvisory(d):
@@ -51,6 +53,8 @@ func (t *term) totals(destinations []adminapi.Destination) adminapi.Totals {
 		totals.Depth += d.Depth
 		totals.Enqueued += d.Enqueued
 		totals.Dequeued += d.Dequeued
+		totals.EnqueueRate += d.EnqueueRate
+		totals.DequeueRate += d.DequeueRate
 	}
 	return totals
 }

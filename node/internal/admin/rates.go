@@ -14,16 +14,19 @@ const sampleInterval = 3 * time.Second
 // tells the network about itself.
 func (s *Server) sample(t *term) {
 	destinations, now := t.destinations(), time.Now()
-	t.rates.record(now, destinations, t.Bridges.Bridges())
+	t.rates.record(now, destinations, t.subscriptions(), t.Bridges.Bridges())
 	s.atlas.tell(now, s.ownSite(t, destinations))
 }
 
 type flow struct{ in, out int64 }
 
+type subscriptionKey struct{ clientID, name, topic string }
+
 type counters struct {
-	at           time.Time
-	destinations map[string]flow // those that have carried nothing are left out
-	bridges      map[string]flow
+	at            time.Time
+	destinations  map[string]flow // those that have carried nothing are left out
+	subscriptions map[subscriptionKey]flow
+	bridges       map[string]flow
 }
 
 // rates measures from the sample before the last, so that the window is never
@@ -33,12 +36,15 @@ type rates struct {
 	older, newer counters // immutable once recorded
 }
 
-func (r *rates) record(now time.Time, destinations []adminapi.Destination, bridges []adminapi.Bridge) {
-	next := counters{at: now, destinations: map[string]flow{}, bridges: map[string]flow{}}
+func (r *rates) record(now time.Time, destinations []adminapi.Destination, subscriptions []adminapi.Subscription, bridges []adminapi.Bridge) {
+	next := counters{at: now, destinations: map[string]flow{}, subscriptions: map[subscriptionKey]flow{}, bridges: map[string]flow{}}
 	for _, d := range destinations {
 		if d.Enqueued > 0 || d.Dequeued > 0 {
 			next.destinations[d.Destination] = flow{d.Enqueued, d.Dequeued}
 		}
+	}
+	for _, s := range subscriptions {
+		next.subscriptions[subscriptionKey{s.ClientID, s.Name, s.Destination}] = flow{s.Enqueued, s.Dequeued}
 	}
 	for _, b := range bridges {
 		next.bridges[b.ID] = flow{b.Received, b.Sent}
@@ -62,6 +68,15 @@ func (r *rates) fillDestinations(now time.Time, destinations []adminapi.Destinat
 	for i := range destinations {
 		d := &destinations[i]
 		d.EnqueueRate, d.DequeueRate = perSecond(base.destinations[d.Destination], flow{d.Enqueued, d.Dequeued}, now.Sub(base.at))
+	}
+}
+
+func (r *rates) fillSubscriptions(now time.Time, subscriptions []adminapi.Subscription) {
+	base := r.base()
+	for i := range subscriptions {
+		s := &subscriptions[i]
+		before := base.subscriptions[subscriptionKey{s.ClientID, s.Name, s.Destination}]
+		s.EnqueueRate, s.DequeueRate = perSecond(before, flow{s.Enqueued, s.Dequeued}, now.Sub(base.at))
 	}
 }
 

@@ -64,7 +64,7 @@ func printStatus(t *output.Text, s adminapi.Status, url string) {
 		t.Row("Store", usageText(sum.Store))
 		t.Row("Temp", usageText(sum.Temp))
 	}
-	t.Row("On disk", output.Bytes(s.Store.DiskBytes))
+	t.Row("On disk", output.Bytes(s.Store.DiskBytes)+", with "+output.Bytes(s.Store.FreeBytes)+" free")
 	if len(s.Cluster.Nodes) > 1 {
 		t.Line("")
 		t.Row("NODE", "ROLE", "REACHABLE", "LAG", "ADMIN")

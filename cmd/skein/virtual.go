@@ -77,6 +77,9 @@ func printVirtual(t *output.Text, list []adminapi.VirtualDestination) {
 		if v.Runtime {
 			source = "added"
 		}
+		if v.Dormant != "" {
+			targets = []string{"not in force: " + v.Dormant}
+		}
 		t.Row(v.Kind, v.Name, source, strings.Join(targets, "; "))
 	}
 }
@@ -97,6 +100,7 @@ func newVirtualAddCommand(conn *remote.Flags, out *output.Printer) *cobra.Comman
 	cmd.Flags().StringVar(&v.Prefix, "prefix", "", "what a virtual topic's consumer queues begin with (default \"Consumer.*.\")")
 	cmd.Flags().StringVar(&v.Postfix, "postfix", "", "what they end with")
 	cmd.Flags().BoolVar(&v.SelectorAware, "selector-aware", false, "skip a consumer queue where no selector matches")
+	cmd.Flags().BoolVar(&v.Local, "local", false, "leave out messages that came over a bridge")
 	cmd.RunE = conn.Run(func(cmd *cobra.Command, c *remote.Client, args []string) error {
 		v.Kind, v.Name = args[0], args[1]
 		if cmd.Flags().Changed("forward-only") {

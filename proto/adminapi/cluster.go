@@ -4,9 +4,11 @@ import "time"
 
 // The roles of a Node.
 const (
-	RoleMaster  = "master"
-	RoleSlave   = "slave"
-	RoleWitness = "witness"
+	RoleMaster   = "master"
+	RoleSlave    = "slave"
+	RoleWitness  = "witness"
+	RoleStandby  = "standby"  // it receives the log and has no vote
+	RoleOutsider = "outsider" // it is not a member, either yet or any more
 )
 
 // Status is what one node says of itself. Every node answers it.
@@ -58,6 +60,7 @@ type Usage struct {
 type Store struct {
 	DiskBytes int64 `json:"diskBytes"` // all that the directory holds
 	LiveBytes int64 `json:"liveBytes"` // the bodies of stored messages
+	FreeBytes int64 `json:"freeBytes"` // left on the volume
 	Full      bool  `json:"full"`      // persistent sends are held or refused for lack of disk
 }
 

@@ -117,6 +117,8 @@ type VirtualDestination struct {
 	// Runtime is true in a listing for what was added through the API, and
 	// false for what the configuration declares.
 	Runtime bool `json:"runtime"`
+	// Dormant says in a listing why it is not in force, if it is not.
+	Dormant string `json:"dormant,omitempty"`
 
 	ForwardTo   []Forward `json:"forwardTo,omitempty"`
 	ForwardOnly *bool     `json:"forwardOnly,omitempty"` // true when absent
@@ -124,6 +126,7 @@ type VirtualDestination struct {
 	Prefix        string `json:"prefix,omitempty"`
 	Postfix       string `json:"postfix,omitempty"`
 	SelectorAware bool   `json:"selectorAware,omitempty"`
+	Local         bool   `json:"local,omitempty"` // leave out messages that came over a bridge
 }
 
 // Forward is one target of a composite destination.

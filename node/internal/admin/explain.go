@@ -29,7 +29,7 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 	}
 	facts := explain.Facts{Totals: t.Broker.Totals(), Consumers: t.Broker.Consumers(d)}
 	for _, v := range t.Virtual.List() {
-		if message.Match(v.Name, d.Name) && d.IsQueue() == (v.Kind == adminapi.CompositeQueue) {
+		if v.Dormant == "" && message.Match(v.Name, d.Name) && d.IsQueue() == (v.Kind == adminapi.CompositeQueue) {
 			facts.Virtual = append(facts.Virtual, v)
 		}
 	}

@@ -56,10 +56,11 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func asRefusal(err error) *adminapi.Error {
+	err = coded(err, brokerCodes)
 	if refusal, ok := errors.AsType[*adminapi.Error](err); ok {
 		return &adminapi.Error{Code: refusal.Code, Message: err.Error(), Master: refusal.Master}
 	}
-	return &adminapi.Error{Code: brokerCode(err), Message: err.Error()}
+	return &adminapi.Error{Code: adminapi.CodeInternal, Message: err.Error()}
 }
 
 func invalid(format string, args ...any) error {

@@ -22,6 +22,8 @@ const (
 	otherLabel           = "(other)"
 )
 
+var commitSeconds = prometheus.NewDesc("skein_store_commit_seconds", "Time from the submission of a log entry until it is applied.", nil, nil)
+
 func (s *Server) metricsHandler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(&collector{server: s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -85,7 +87,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 
 func (c *collector) collectNode(e emitter) {
 	options := c.server.options
-	cluster, store := options.Cluster.Local(), options.Cluster.Store()
+	cluster, store := options.Cluster.Local(), options.Cluster.Stats()
 	master := cluster.Master == options.Node
 	e.emit("info", "Always 1; the labels say which node this is.", 1, "broker", cluster.Broker, "node", options.Node, "version", options.Version)
 	e.emit("raft_master", "1 on the node that leads the Raft group.", one(master))
@@ -111,6 +113,11 @@ func (c *collector) collectNode(e emitter) {
 	}
 	e.emit("store_disk_bytes", "Size of the data directory.", store.DiskBytes)
 	e.emit("store_live_bytes", "Size of the stored messages.", store.LiveBytes)
+	e.emit("store_messages", "Stored messages, each counted once however many queues hold it.", store.Bodies)
+	e.emit("store_log_bytes", "Size of the Raft log.", store.LogBytes)
+	e.emit("store_free_bytes", "Space left on the data directory's volume.", store.FreeBytes)
+	e.emit("store_committed_bytes_total", "Bytes that this node has committed as master.", int64(store.Bytes))
+	e.out <- prometheus.MustNewConstHistogram(commitSeconds, store.CommitTime.Count, store.CommitTime.Seconds, store.CommitTime.Buckets)
 	e.emit("store_full", "1 while the disk is too full for persistent sends.", one(store.Full))
 }
 

@@ -11,15 +11,15 @@ import (
 )
 
 func (s *Server) status(_ http.ResponseWriter, _ *http.Request) (any, error) {
+	stats := s.options.Cluster.Stats()
 	status := adminapi.Status{
 		Version: s.options.Version,
 		Node:    s.options.Node,
-		Role:    adminapi.RoleSlave,
+		Role:    adminapi.RoleOutsider,
 		Started: s.started,
 		Cluster: s.options.Cluster.Local(),
-		Store:   s.options.Cluster.Store(),
+		Store:   adminapi.Store{DiskBytes: stats.DiskBytes, LiveBytes: stats.LiveBytes, FreeBytes: stats.FreeBytes, Full: stats.Full},
 	}
-	status.Cluster.Nodes = orEmpty(status.Cluster.Nodes)
 	for _, node := range status.Cluster.Nodes {
 		if node.Name == s.options.Node {
 			status.Role = node.Role
@@ -72,9 +72,7 @@ func orEmpty[T any](list []T) []T {
 }
 
 func (s *Server) cluster(_ http.ResponseWriter, r *http.Request) (any, error) {
-	cluster, err := s.options.Cluster.Status(r.Context())
-	cluster.Nodes = orEmpty(cluster.Nodes)
-	return cluster, err
+	return s.options.Cluster.Status(r.Context()), nil
 }
 
 func (s *Server) changeCluster(what string, change func(Cluster, context.Context, string) error, needsNode bool) handle {
@@ -90,11 +88,7 @@ func (s *Server) changeCluster(what string, change func(Cluster, context.Context
 			return nil, err
 		}
 		s.audit(r, what, "target", request.Node)
-		cluster, err := s.cluster(w, r)
-		if err != nil { // the change was made, so it must not be reported as a failure
-			return s.options.Cluster.Local(), nil
-		}
-		return cluster, nil
+		return s.cluster(w, r)
 	}
 }
 

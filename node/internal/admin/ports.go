@@ -8,6 +8,7 @@ import (
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/proto/adminapi"
 	"github.com/skeinmq/skein/proto/message"
+	"github.com/skeinmq/skein/raftstore"
 )
 
 // This file declares what the admin port needs from the rest of a node. Any
@@ -21,8 +22,8 @@ type Cluster interface {
 	// AdminURL is where a slave sends the command line.
 	Local() adminapi.Cluster
 	// Status is like Local, but may ask the master.
-	Status(ctx context.Context) (adminapi.Cluster, error)
-	Store() adminapi.Store
+	Status(ctx context.Context) adminapi.Cluster
+	Stats() raftstore.Stats
 	// Pool lists the other brokers that gossip knows, with their nodes.
 	Pool() []adminapi.Site
 

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/skeinmq/skein/node/internal/broker"
@@ -74,10 +73,7 @@ func (t *term) usage() adminapi.Totals {
 	}
 }
 
-var brokerCodes = []struct {
-	err  error
-	code adminapi.Code
-}{
+var brokerCodes = []errorCode{
 	{broker.ErrClosed, adminapi.CodeUnavailable},
 	{broker.ErrInvalidDestination, adminapi.CodeInvalid},
 	{broker.ErrInvalidSelector, adminapi.CodeInvalid},
@@ -87,13 +83,4 @@ var brokerCodes = []struct {
 	{broker.ErrLimit, adminapi.CodeConflict},
 	{broker.ErrInUse, adminapi.CodeConflict},
 	{broker.ErrIllegalState, adminapi.CodeConflict},
-}
-
-func brokerCode(err error) adminapi.Code {
-	for _, known := range brokerCodes {
-		if errors.Is(err, known.err) {
-			return known.code
-		}
-	}
-	return adminapi.CodeInternal
 }

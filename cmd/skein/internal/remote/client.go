@@ -193,8 +193,5 @@ func (c *Client) ask(ctx context.Context, method, base, path string, payload []b
 		}
 		return nil, fmt.Errorf("%s answered %s; is that a Skein admin port?", base, response.Status)
 	}
-	if refusal.Code == adminapi.CodeUnauthenticated {
-		refusal.Message += "; set --user and SKEIN_PASSWORD"
-	}
 	return nil, refusal
 }

@@ -130,7 +130,7 @@ declare namespace Api {
   }
 
   interface Store {
-    diskBytes: number; liveBytes: number; full: boolean;
+    diskBytes: number; liveBytes: number; freeBytes: number; full: boolean;
   }
 
   interface Subscription {
@@ -149,7 +149,7 @@ declare namespace Api {
   }
 
   interface VirtualDestination {
-    kind: string; name: string; runtime?: boolean; forwardTo?: Forward[]; forwardOnly?: boolean; prefix?: string;
-    postfix?: string; selectorAware?: boolean;
+    kind: string; name: string; runtime?: boolean; dormant?: string; forwardTo?: Forward[]; forwardOnly?: boolean; prefix?: string;
+    postfix?: string; selectorAware?: boolean; local?: boolean;
   }
 }

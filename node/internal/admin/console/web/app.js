@@ -60,7 +60,7 @@ async function showStatus() {
     h('p', { class: 'muted', title: `Version ${version}` }, `node ${node}`));
   render(byId('banner'),
     !ready && h('p', { class: 'notice warn' },
-      master ? [`This node is a ${role}. Only the master has the queues and the clients.`, linkTo(master)] : 'The broker has no master that serves clients yet.'),
+      master ? [`This node's role is ${role}. Only the master has the queues and the clients.`, linkTo(master)] : 'The broker has no master that serves clients yet.'),
     store.full && h('p', { class: 'notice bad' }, 'The disk is full.'),
     cluster.warnings?.map((warning) => h('p', { class: 'notice warn' }, warning)));
 }

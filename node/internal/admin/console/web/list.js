@@ -39,6 +39,7 @@ export function liveList(signal, { title, load, columns, key, empty, filter, too
         end < total && (() => ask({ offset: end }))));
   }, (error) => render(body, problem(error)));
 
+  /** @type {HTMLInputElement} */
   const field = h('input', { type: 'search', 'aria-label': 'Filter', placeholder: filter, oninput: () => ask({ filter: field.value.trim() }) });
   const element = h('section', { class: 'card', 'aria-label': title },
     h('div', { class: 'bar' }, filter ? field : h('h2', {}, title), tools), body);

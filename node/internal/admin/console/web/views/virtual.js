@@ -21,7 +21,8 @@ export function virtual(signal) {
 }
 
 /** @param {Api.VirtualDestination} v */
-function targets({ kind, name, prefix = '', postfix = '', forwardOnly, forwardTo = [] }) {
+function targets({ kind, name, dormant, prefix = '', postfix = '', forwardOnly, forwardTo = [] }) {
+  if (dormant) return [badge('warn', 'not in force'), ` ${dormant}`];
   if (kind === 'virtualTopic') return `queue://${prefix}${name}${postfix}`;
   return [
     forwardOnly === false && h('p', {}, 'itself'),

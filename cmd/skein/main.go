@@ -30,7 +30,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	err := execute(ctx, newRootCommand())
-	if err != nil {
+	if err != nil && !errors.Is(err, remote.ErrStuck) { // explain has said why
 		for line := range strings.Lines("skein: " + strings.TrimPrefix(err.Error(), "skein: ")) {
 			fmt.Fprintln(os.Stderr, output.Clean(strings.TrimSuffix(line, "\n")))
 		}

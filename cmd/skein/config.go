@@ -11,6 +11,7 @@ import (
 
 	"github.com/skeinmq/skein/cmd/skein/internal/output"
 	"github.com/skeinmq/skein/cmd/skein/internal/remote"
+	"github.com/skeinmq/skein/node"
 	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/proto/adminapi"
 )
@@ -41,7 +42,7 @@ It exits with 0 if the file can run, notices and warnings notwithstanding, and o
 			if err := printProblems(cmd.OutOrStdout(), args[0], problems, err); err != nil {
 				return err
 			}
-			if err := cfg.Validate(); err != nil {
+			if err := node.Check(cfg); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), output.Clean(args[0]), "can run")

@@ -79,7 +79,7 @@ func (i xmlItem) value() (any, error) {
 		return strconv.ParseBool(text)
 	case "char":
 		if units := utf16.Encode([]rune(i.Text)); len(units) == 1 {
-			return message.Char(units[0]), nil
+			return units[0], nil
 		}
 	case "byte":
 		n, err := strconv.ParseInt(text, 10, 8)
@@ -155,7 +155,7 @@ func parseMap(transformation string, text []byte) ([]byte, error) {
 		encoded, err = message.EncodeMap(entries)
 	}
 	if err != nil {
-		return nil, Errorf("the body is not %s: %.200s", transformation, err.Error())
+		return nil, fmt.Errorf("the body is not %s: %.200s", transformation, err.Error())
 	}
 	return encoded, nil
 }

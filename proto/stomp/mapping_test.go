@@ -109,15 +109,24 @@ func TestBodyTypes(t *testing.T) {
 }
 
 func TestBadSendsNameTheHeader(t *testing.T) {
-	for _, h := range []string{"expires:tomorrow", "priority:high", "AMQ_SCHEDULED_REPEAT:9999999999", "amq-msg-type:map", "transformation:jms-object-xml"} {
+	for _, h := range []string{"expires:tomorrow", "priority:high", "AMQ_SCHEDULED_REPEAT:9999999999", "amq-msg-type:map"} {
 		name, _, _ := strings.Cut(h, ":")
 		if _, err := ToMessage(sendFrame("", h), 1, own{}); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: %v, want an error that names it", h, err)
 		}
 	}
+}
+
+func TestABodyThatCannotBeTransformedTravelsAsItIs(t *testing.T) {
 	for _, body := range []string{"", "{}", `{"map":{"entry":{"int":5}}}`, `{"map":{"entry":{"string":"n","int":"x"}}}`} {
-		if _, err := ToMessage(sendFrame(body, "transformation:"+MapJSON), 1, own{}); err == nil {
-			t.Errorf("%q was taken for a map", body)
+		for _, transformation := range []string{MapJSON, MapXML, "jms-object-xml"} {
+			m, err := ToMessage(sendFrame(body, "transformation:"+transformation), 1, own{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if f := deliver(t, Delivery{Message: m}); string(f.Body) != body || f.Get("transformation-error") == "" {
+				t.Errorf("%q as %s is delivered as %q", body, transformation, f)
+			}
 		}
 	}
 }

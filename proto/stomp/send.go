@@ -15,7 +15,7 @@ func ToMessage(f *Frame, now int64, own Temporaries) (*message.Message, error) {
 		return nil, err
 	}
 	m := &message.Message{Priority: message.DefaultPriority, Timestamp: now}
-	var properties map[string]any
+	properties := map[string]any{}
 	// Last to first, so that the first of a repeated header wins.
 	for i := len(f.Headers) - 1; i >= 0; i-- {
 		h := f.Headers[i]
@@ -24,15 +24,14 @@ func ToMessage(f *Frame, now int64, own Temporaries) (*message.Message, error) {
 			return nil, err
 		}
 		if property != nil {
-			if properties == nil {
-				properties = map[string]any{}
-			}
 			properties[h.Name] = property
 		}
 	}
-	err := setBody(m, f)
-	if err != nil {
-		return nil, err
+	var err error
+	if !transform(m, f, properties) {
+		if err = setBody(m, f); err != nil {
+			return nil, err
+		}
 	}
 	if m.Properties, err = message.NewProperties(properties); err != nil {
 		return nil, Errorf("%v", err)
@@ -97,16 +96,27 @@ func (h Header) Int(bits int) (int64, error) {
 // IsTrue reads the value as a boolean, which is false unless it is "true".
 func (h Header) IsTrue() bool { return strings.EqualFold(strings.TrimSpace(h.Value), "true") }
 
-func setBody(m *message.Message, f *Frame) (err error) {
-	switch transformation := f.Get("transformation"); transformation {
-	case MapJSON, MapXML:
-		m.BodyType = message.MapBody
-		m.Body, err = parseMap(transformation, f.Body)
-		return err
+// transform reports whether it has made m a MapMessage. As in ActiveMQ, a body
+// that cannot be transformed travels as it is, with properties that say why.
+func transform(m *message.Message, f *Frame, properties map[string]any) bool {
+	transformation := f.Get("transformation")
+	cause := "only " + MapJSON + " and " + MapXML + " are supported"
+	switch transformation {
 	case "", "jms-byte":
-	default:
-		return Errorf("the transformation %.40q is not supported; use %s or %s, or leave it out", transformation, MapJSON, MapXML)
+		return false
+	case MapJSON, MapXML:
+		body, err := parseMap(transformation, f.Body)
+		if err == nil {
+			m.BodyType, m.Body = message.MapBody, body
+			return true
+		}
+		cause = err.Error()
 	}
+	properties["transformation"], properties["transformation-error"] = transformation, cause
+	return false
+}
+
+func setBody(m *message.Message, f *Frame) error {
 	_, binary := f.Lookup("content-length")
 	switch kind := strings.ToLower(f.Get("amq-msg-type")); kind {
 	case "text", "bytes":

@@ -54,6 +54,27 @@ func (h *heldMessages) find(name, subscription string, tx *transaction) (found *
 	return found
 }
 
+// coveredBy returns what an ACK of m acknowledges that tx has not settled, oldest first.
+func (h *heldMessages) coveredBy(m *heldMessage, tx *transaction) []*heldMessage {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if m.sub.mode != ackClient {
+		return []*heldMessage{m}
+	}
+	var covered []*heldMessage
+	for place := m.place; place != nil; place = place.Prev() {
+		each := place.Value.(*heldMessage)
+		if tx.consumes(each) { // and so all before it
+			break
+		}
+		if !tx.has(each) {
+			covered = append(covered, each)
+		}
+	}
+	slices.Reverse(covered)
+	return covered
+}
+
 // drop forgets m and, if cumulative, the deliveries to its subscription before it.
 func (h *heldMessages) drop(m *heldMessage, cumulative bool) {
 	h.mu.Lock()
@@ -100,26 +121,21 @@ func (s *session) acknowledge(f *wire.Frame) error {
 	m := s.held.find(name, f.Get("subscription"), tx)
 	switch {
 	case m == nil:
-		s.replies.expect(f.Get("receipt")).finish(fmt.Errorf(
-			"%w: no message %.100q awaits one; acknowledge each message once, in ack mode client or client-individual", errUnmatched, name))
-		return nil
+		return fmt.Errorf("%w: no message %.100q awaits one; acknowledge each message once, in ack mode client or client-individual",
+			broker.ErrUnknownDelivery, name)
 	case tx != nil:
-		err = tx.acknowledge(m, f.Command == "NACK")
+		err = tx.acknowledge(&s.held, m, f.Command == "NACK")
 	case f.Command == "NACK":
 		err = m.reject()
 		s.held.drop(m, false)
 	default:
-		err = m.consume(nil)
+		err = m.sub.consumer.Ack(broker.Ack{Kind: broker.AckConsumed, Tag: m.tag, Cumulative: m.sub.mode == ackClient})
 		s.held.drop(m, m.sub.mode == ackClient)
 	}
 	if err == nil {
 		s.confirm(f.Get("receipt"))
 	}
 	return err
-}
-
-func (m *heldMessage) consume(tx *broker.Transaction) error {
-	return m.sub.consumer.Ack(broker.Ack{Kind: broker.AckConsumed, Tag: m.tag, Cumulative: m.sub.mode == ackClient, Transaction: tx})
 }
 
 // reject dead-letters this message alone, in every ack mode, as ActiveMQ does.

@@ -21,9 +21,15 @@ const (
 	lingerTime = 5 * time.Second
 )
 
-// errUnmatched is the one error that leaves the connection open. Clients
-// acknowledge twice, or after unsubscribing, and ActiveMQ lets them go on.
-var errUnmatched = errors.New("unexpected acknowledgement")
+// fatal marks an error that ends the connection. A refused frame otherwise
+// leaves it open, because applications written for ActiveMQ rely on that.
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+func isFatal(err error) bool {
+	return errors.As(err, &fatal{}) || errors.Is(err, broker.ErrDenied) || errors.Is(err, broker.ErrClosed)
+}
 
 // replies sends a connection's RECEIPT and ERROR frames. It is safe for concurrent use.
 type replies struct {
@@ -113,7 +119,7 @@ func (r *replies) fail(err error) { r.expect("").finish(err) }
 func (r *replies) abort(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sendError("", err)
+	r.sendError("", fatal{err})
 }
 
 func (r *replies) send(p *reply) {
@@ -155,7 +161,8 @@ func (r *replies) sendError(receipt string, err error) {
 		frame.Headers = append(frame.Headers, wire.Header{Name: "version", Value: wire.Versions})
 	}
 	r.writer.End(wire.Append(r.writer.Begin(), r.version, &frame))
-	if errors.Is(err, errUnmatched) {
+	if !isFatal(err) {
+		r.log.Debug("refused a frame", "error", err)
 		return
 	}
 	r.log.Warn("closing a client's connection", "error", err)

@@ -15,9 +15,6 @@ import (
 // goodbyeTime is how long a connection that is ending waits for sends that have no outcome yet.
 const goodbyeTime = 30 * time.Second
 
-// errGoodbye ends the read loop after a DISCONNECT.
-var errGoodbye = errors.New("the client disconnected")
-
 // session is one client's connection.
 type session struct {
 	server *Server
@@ -61,33 +58,51 @@ func newSession(server *Server, conn *transport.Conn, id string) *session {
 }
 
 func (s *session) run() {
-	var frame wire.Frame
-	var err error
-	answerable := true
-	for err == nil && s.awaitRoom() {
-		if err = s.reader.Read(&frame); err == nil {
-			err = s.handle(&frame)
-		} else {
-			answerable = errors.Is(err, wire.ErrProtocol)
-		}
-	}
+	receipt, goodbye := s.readFrames()
 	s.heartBeat.stop()
 	for _, sub := range s.subscriptions {
 		s.closeSubscription(sub)
 	}
-	switch {
-	case errors.Is(err, errGoodbye):
-		s.disconnect(frame.Get("receipt"))
-	case s.connection != nil:
-		s.connection.Abort()
+	if goodbye {
+		s.disconnect(receipt)
+	} else {
+		if s.connection != nil {
+			s.connection.Abort()
+		}
+		// A client that has only shut its sending half still waits for its receipts.
+		s.replies.await(lingerTime)
 	}
-	if err != nil && answerable && !errors.Is(err, errGoodbye) {
-		s.replies.expect(frame.Get("receipt")).finish(err)
-	}
-	// A client that has only shut its sending half still waits for its receipts.
-	s.replies.await(lingerTime)
 	s.replies.close()
 	s.writer.Close()
+}
+
+// readFrames returns when the connection is over, or at a DISCONNECT with its receipt header.
+func (s *session) readFrames() (receipt string, goodbye bool) {
+	var f wire.Frame
+	for s.awaitRoom() {
+		err := s.reader.Read(&f)
+		switch {
+		case errors.Is(err, wire.ErrProtocol):
+			err = fatal{err} // there is no telling where the next frame begins
+		case err != nil:
+			return "", false
+		case s.connection == nil:
+			if err = s.connect(&f); err != nil {
+				err = fatal{err}
+			}
+		case f.Command == "DISCONNECT":
+			return f.Get("receipt"), true
+		default:
+			err = s.handle(&f)
+		}
+		if err != nil {
+			s.transactions[f.Get("transaction")].spoil(f.Command, err)
+			if s.replies.expect(f.Get("receipt")).finish(err); isFatal(err) {
+				break
+			}
+		}
+	}
+	return "", false
 }
 
 // awaitRoom holds the reader back while the connection is over its budget. It
@@ -115,15 +130,6 @@ func (s *session) awaitRoom() bool {
 }
 
 func (s *session) handle(f *wire.Frame) error {
-	connecting := f.Command == "CONNECT" || f.Command == "STOMP"
-	switch {
-	case connecting && s.connection == nil:
-		return s.connect(f)
-	case connecting:
-		return wire.Errorf("the client is connected already; send CONNECT once")
-	case s.connection == nil:
-		return wire.Errorf("%.40q came before CONNECT; connect first", f.Command)
-	}
 	switch f.Command {
 	case "SEND":
 		return s.send(f)
@@ -137,13 +143,16 @@ func (s *session) handle(f *wire.Frame) error {
 		return s.begin(f)
 	case "COMMIT", "ABORT":
 		return s.endTransaction(f)
-	case "DISCONNECT":
-		return errGoodbye
+	case "CONNECT", "STOMP":
+		return wire.Errorf("the client is connected already; send CONNECT once")
 	}
 	return wire.Errorf("unknown command %.40q; use SEND, SUBSCRIBE, UNSUBSCRIBE, ACK, NACK, BEGIN, COMMIT, ABORT or DISCONNECT", f.Command)
 }
 
 func (s *session) connect(f *wire.Frame) (err error) {
+	if f.Command != "CONNECT" && f.Command != "STOMP" {
+		return wire.Errorf("%.40q came before CONNECT; connect first", f.Command)
+	}
 	if s.version, err = wire.Negotiate(f.Get("accept-version")); err != nil {
 		return err
 	}
@@ -211,11 +220,11 @@ func (s *session) producerID() message.ProducerID {
 func (s *session) disconnect(receipt string) {
 	settled := s.replies.await(goodbyeTime)
 	s.connection.Close(broker.SeenAll)
-	if settled {
-		s.confirm(receipt)
-	} else {
-		s.replies.expect(receipt).finish(fmt.Errorf("%w: earlier sends still wait for space and may be lost; ask for a receipt for each", broker.ErrNoSpace))
+	if !settled {
+		s.replies.abort(fmt.Errorf("%w: earlier sends still wait for space and may be lost; wait for their receipts before DISCONNECT", broker.ErrNoSpace))
+		return
 	}
+	s.confirm(receipt)
 	s.replies.await(goodbyeTime)
 }
 

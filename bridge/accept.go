@@ -65,8 +65,10 @@ func (n *Network) admit(ctx context.Context, rpc pb.BridgeService_LinkServer, st
 	}
 	hello.Password = ""
 	var s *session
-	err = errStopped
-	n.loop.call(func() { s, err = n.engine.accept(hello, address, may, st) })
+	err = n.begin(func() (err error) {
+		s, err = n.engine.accept(hello, address, may, st)
+		return err
+	})
 	return s, codes.FailedPrecondition, err
 }
 

@@ -82,11 +82,11 @@ func (n *Network) dialForeign(ctx context.Context, s *slot, address Address) (li
 	err = n.opts.Foreign(ctx, conn, Dial{
 		Local: n.opts.Self, Connector: *s.connector, Address: address,
 		Attach: func(peer message.BrokerInfo, out Outlet) (attached *ForeignLink, err error) {
-			err = errStopped
-			n.loop.call(func() {
+			err = n.begin(func() (err error) {
 				if attached, err = n.engine.attach(peer, s.connector, true, address.String(), nil, out); err == nil {
 					link, s.link = attached, attached.session.link
 				}
+				return err
 			})
 			return attached, err
 		},
@@ -126,11 +126,11 @@ func (n *Network) dialSkein(ctx context.Context, s *slot, address Address, conn 
 	}
 	st := newStream(rpc, cancel)
 	var session *session
-	err = errStopped
-	n.loop.call(func() {
+	err = n.begin(func() (err error) {
 		if session, err = n.engine.welcomed(hello, welcome, address.String(), st); err == nil {
 			s.link = session.link
 		}
+		return err
 	})
 	if err != nil {
 		return false, err

@@ -15,13 +15,17 @@ import (
 	"github.com/skeinmq/skein/proto/message"
 )
 
-// Options are what a Network works with. Self, Host and Logger are required.
+// Options are what a Network works with. Self, Host, Logger and Watch are required.
 type Options struct {
 	Self message.BrokerInfo
 	// Silent tells no neighbour of this broker's demand: advisorySupport is off.
 	Silent bool
 	Host   Host
 	Logger *slog.Logger
+	// Watch subscribes to the broker's advisories of demand, and passes them to Subscribe
+	// and Unsubscribe, what exists before it returns. It is called once, for the first
+	// link, so a broker that has none builds no advisories.
+	Watch func() error
 	// Admit checks the credentials of a broker that has dialled; ctx is its gRPC stream's.
 	// The Permit may be nil. With a nil Admit anyone may do anything.
 	Admit func(ctx context.Context, login Login) (Permit, error)
@@ -68,10 +72,11 @@ type running struct {
 	stop      func()
 }
 
-// New reads the links back from the store. Give it the broker's durable subscriptions
-// and start asking Forward before any client or peer is let in, and then call Configure.
+// New reads the links back from the store. Start asking Forward before any client is let
+// in, and then call Configure.
 func New(opts Options) (*Network, error) {
 	n := &Network{opts: opts, loop: newLoop(), linked: make(chan struct{}, 1), running: map[string]*running{}}
+	n.opts.Watch = sync.OnceValue(opts.Watch)
 	self := &pb.Broker{Id: opts.Self.ID, Name: opts.Self.Name, Url: opts.Self.URL, Silent: opts.Silent}
 	var err error
 	if n.engine, err = newEngine(self, rand.Uint64(), opts.Host, n.loop, opts.Logger); err != nil {
@@ -168,9 +173,22 @@ func (n *Network) Forward(m *message.Message, served []message.Destination) []de
 // AttachForeign starts the sending end of a duplex link that ActiveMQ has dialled.
 func (n *Network) AttachForeign(peer message.BrokerInfo, c Connector, address string, may Permit, out Outlet) (*ForeignLink, error) {
 	var link *ForeignLink
-	err := errStopped
-	n.loop.call(func() { link, err = n.engine.attach(peer, &c, false, address, may, out) })
+	err := n.begin(func() (err error) {
+		link, err = n.engine.attach(peer, &c, false, address, may, out)
+		return err
+	})
 	return link, err
+}
+
+// begin runs the start of a session on the engine's goroutine, after the engine has heard
+// of every local subscription: a resync that left one out would end its durable demand.
+func (n *Network) begin(start func() error) error {
+	if err := n.opts.Watch(); err != nil {
+		return err
+	}
+	err := errStopped
+	n.loop.call(func() { err = start() })
+	return err
 }
 
 // serve runs a session's stream until ctx ends, and returns why it did. The reader and

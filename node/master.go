@@ -26,7 +26,6 @@ import (
 type master struct {
 	routes   *virtual.Router
 	advisor  *advisory.Advisor
-	observer *network.Observer
 	broker   *broker.Broker
 	network  *network.Network
 	openwire *openwire.Server
@@ -63,10 +62,9 @@ func (n *Node) openBroker(m *master, term *raftstore.Term, url string) (err erro
 		return err
 	}
 	m.advisor = advisory.New(n.config, m.routes)
-	m.observer = network.NewObserver(m.advisor)
 	m.broker, err = broker.New(broker.Options{
 		Config: n.config, ID: n.store.Cluster().GroupID(), Store: term, Spill: term.Spill(),
-		Logger: n.log, Authorizer: n.guard, Router: m.routes, Observer: m.observer,
+		Logger: n.log, Authorizer: n.guard, Router: m.routes, Observer: m.advisor,
 	})
 	if err != nil {
 		return fmt.Errorf("recover the broker from its store: %w", err)
@@ -81,7 +79,7 @@ func (n *Node) openBroker(m *master, term *raftstore.Term, url string) (err erro
 // openNetwork recovers the bridges and lets peers reach them. It dials nobody yet.
 func (n *Node) openNetwork(m *master, url string) (err error) {
 	options := network.Options{
-		Broker: m.broker, Observer: m.observer, Advisor: m.advisor, Guard: n.guard, Logger: n.log, URL: url,
+		Broker: m.broker, Advisor: m.advisor, Guard: n.guard, Logger: n.log, URL: url,
 		Pool: n.pool, TLS: n.certs.Client, Foreign: m.openwire.Dial,
 		Certificate: func(ctx context.Context) *x509.Certificate { return rpc.Socket(ctx).PeerCertificate() },
 	}

@@ -1,47 +1,38 @@
 package network
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/skeinmq/skein/bridge"
 	"github.com/skeinmq/skein/demand"
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/proto/message"
 )
 
-// Observer passes the broker's events on, and shows the bridges those that consumer and
-// temporary-destination advisories are made from. Taking the events themselves spares
-// building an advisory for every consumer, and no limit can drop one.
-type Observer struct {
-	broker.Observer
-	local *local // under the lock that broker.WithState takes; nil until New
-}
+// The advisory topics that tell of demand. The first two go on with Queue.NAME or Topic.NAME.
+const (
+	consumerTopics = message.AdvisoryPrefix + "Consumer."
+	virtualTopics  = message.AdvisoryPrefix + "VirtualDestination.Consumer."
+	demandTopics   = consumerTopics + ">," + virtualTopics + ">," + message.AdvisoryPrefix + "TempQueue," + message.AdvisoryPrefix + "TempTopic"
+)
 
-// NewObserver returns the Observer to give to broker.New in place of next.
-func NewObserver(next broker.Observer) *Observer { return &Observer{Observer: next} }
-
-// Observe implements broker.Observer.
-func (o *Observer) Observe(e broker.Event, state broker.State) {
-	switch e.Kind {
-	case broker.DestinationAdded, broker.DestinationRemoved, broker.ConsumerAdded, broker.ConsumerRemoved, broker.SubscriptionRemoved:
-		if o.local != nil {
-			o.local.observe(&e)
-		}
+// watch subscribes to the advisories of demand on behalf of all links. No limit drops
+// from the subscription, and what exists has been replayed to it when watch returns.
+func (n *Network) watch() error {
+	id := n.host.connection + "-advisories"
+	conn, err := n.opts.Broker.Connect(message.ConnectionInfo{ID: id}, broker.ConnectOptions{Trusted: true, Silent: true, Protocol: "bridge"})
+	if err == nil {
+		n.watcher.Store(conn)
+		_, err = conn.AddConsumer(message.ConsumerInfo{
+			ID:          message.ConsumerID{Connection: id, Session: 1, Value: 1},
+			Destination: message.NewTopic(demandTopics), Prefetch: 1, NetworkSubscription: true,
+		}, broker.ConsumerOptions{AutoAck: true, Silent: true, Unlimited: true}, newLocal(n.Network, n.host.connection))
 	}
-	o.Observer.Observe(e, state)
-}
-
-func (o *Observer) attach(l *local, state broker.State) {
-	o.local = l
-	for _, kind := range [...]message.Kind{message.TempQueue, message.TempTopic} {
-		for e := range state.Destinations(kind) {
-			l.observe(&e)
-		}
+	if err != nil {
+		return fmt.Errorf("subscribe to the advisories of demand: %w", err)
 	}
-	for e := range state.Subscriptions() {
-		l.durable(&e, 0)
-	}
-	for e := range state.Consumers() {
-		l.observe(&e)
-	}
+	return nil
 }
 
 // subscriber is what takes this broker's demand: a *bridge.Network.
@@ -50,57 +41,115 @@ type subscriber interface {
 	Unsubscribe(id string)
 }
 
-// local turns events into this broker's own subscriptions.
+// local is the broker.Sink that turns advisories into this broker's own subscriptions.
+// A consumer of a composite is advised once for each member, so each has its own.
 type local struct {
-	to     subscriber
-	ours   string         // the connection that taps and mirrors belong to; the bridges know of those
-	active map[string]int // the consumers of each durable subscription that has any
+	to       subscriber
+	ours     string              // the connection of taps and mirrors, which the bridges know of already
+	attached map[string]*durable // by the ID that the consumer would have if it were not durable
+	durables map[string]*durable
+}
+
+type durable struct {
+	demand.Subscription
+	consumers int
 }
 
 func newLocal(to subscriber, ours string) *local {
-	return &local{to: to, ours: ours, active: map[string]int{}}
+	return &local{to: to, ours: ours, attached: map[string]*durable{}, durables: map[string]*durable{}}
 }
 
-func (l *local) observe(e *broker.Event) {
-	if e.Kind == broker.DestinationAdded || e.Kind == broker.DestinationRemoved {
-		if e.Destination.IsTemporary() && e.Owner != l.ours {
-			l.set(demand.Subscription{Key: demand.Key{ID: e.Destination.String()}, Destination: e.Destination, Exists: true}, e.Kind == broker.DestinationAdded)
+func (l *local) End() {}
+
+func (l *local) Deliver(d broker.Delivery) bool {
+	topic := d.Message.Destination.Name
+	switch info := d.Message.Data.(type) {
+	case *message.DestinationInfo:
+		switch id := info.Destination.String(); {
+		case info.Connection == l.ours:
+		case info.Removed:
+			l.to.Unsubscribe(id)
+		default:
+			l.to.Subscribe(demand.Subscription{Key: demand.Key{ID: id}, Destination: info.Destination, Exists: true})
 		}
+	case *message.ConsumerInfo:
+		if !info.Browser && info.ID.Connection != l.ours {
+			l.add(topic, info)
+		}
+	case *message.RemoveInfo:
+		if info.Consumer.Connection != l.ours {
+			l.remove(topic, info)
+		}
+	}
+	return true
+}
+
+// subject returns the destination that an advisory topic is about, and whether it tells of virtual demand.
+func subject(topic string) (d message.Destination, virtual bool) {
+	rest, virtual := strings.CutPrefix(topic, virtualTopics)
+	kind, name, _ := strings.Cut(strings.TrimPrefix(rest, consumerTopics), ".")
+	if kind == "Queue" {
+		return message.NewQueue(name), virtual
+	}
+	return message.NewTopic(name), virtual
+}
+
+func consumerID(id message.ConsumerID, d message.Destination) string {
+	return id.String() + " " + d.String()
+}
+
+func (l *local) add(topic string, info *message.ConsumerInfo) {
+	d, virtual := subject(topic)
+	s := demand.Subscription{Key: demand.Key{ID: consumerID(info.ID, d)}, Destination: d, Selector: info.Selector, Virtual: virtual}
+	// The topic's name does not tell a temporary destination from another.
+	members, _ := info.Destination.Members()
+	for _, member := range members {
+		if member.Name == d.Name && member.IsQueue() == d.IsQueue() {
+			s.Destination = member
+		}
+	}
+	if virtual {
+		s.Path = info.BrokerPath
+	}
+	switch {
+	case d.Name == "" || d.IsComposite() || d.IsAdvisory() || l.attached[s.ID] != nil:
+	case info.SubscriptionName == "" || s.Destination.Kind != message.Topic:
+		l.to.Subscribe(s)
+	default:
+		consumer := s.ID
+		s.ID = bridge.DurableID(info.ClientID, info.SubscriptionName) + d.Name
+		if l.durables[s.ID] == nil {
+			l.durables[s.ID] = &durable{}
+		}
+		l.attached[consumer] = l.durables[s.ID]
+		l.durables[s.ID].Subscription = s
+		l.count(l.durables[s.ID], 1)
+	}
+}
+
+func (l *local) remove(topic string, info *message.RemoveInfo) {
+	d, _ := subject(topic)
+	if key := info.Subscription; key.Name != "" {
+		id := bridge.DurableID(key.ClientID, key.Name) + d.Name
+		delete(l.durables, id)
+		l.to.Unsubscribe(id)
 		return
 	}
-	switch c := e.Consumer; {
-	case c.Browser || c.ID.Connection == l.ours || e.Destination.IsAdvisory():
-	case e.Kind == broker.SubscriptionRemoved:
-		delete(l.active, durableID(e))
-		l.to.Unsubscribe(durableID(e))
-	case c.SubscriptionName == "" || e.Destination.Kind != message.Topic:
-		id := c.ID.String() + " " + e.Destination.String()
-		l.set(demand.Subscription{Key: demand.Key{ID: id}, Destination: e.Destination, Selector: c.Selector}, e.Kind == broker.ConsumerAdded)
-	case e.Kind == broker.ConsumerAdded:
-		l.durable(e, l.active[durableID(e)]+1)
-	case l.active[durableID(e)] > 0:
-		l.durable(e, l.active[durableID(e)]-1)
+	id := consumerID(info.Consumer, d)
+	subscription := l.attached[id]
+	delete(l.attached, id)
+	if subscription == nil {
+		l.to.Unsubscribe(id)
+	} else if l.durables[subscription.ID] == subscription {
+		l.count(subscription, -1)
 	}
 }
 
-func (l *local) set(s demand.Subscription, exists bool) {
-	if exists {
-		l.to.Subscribe(s)
-	} else {
-		l.to.Unsubscribe(s.ID)
-	}
-}
-
-// durable says that a durable subscription exists, and how many consumers it has.
-func (l *local) durable(e *broker.Event, consumers int) {
-	id := durableID(e)
-	if l.active[id] = consumers; consumers == 0 {
-		delete(l.active, id)
-	}
-	l.to.Subscribe(demand.Subscription{Key: demand.Key{ID: id, Kept: true}, Destination: e.Destination, Selector: e.Consumer.Selector})
-	l.to.Subscribe(demand.Subscription{Key: demand.Key{ID: id}, Destination: e.Destination, Selector: e.Consumer.Selector, Away: consumers == 0})
-}
-
-func durableID(e *broker.Event) string {
-	return bridge.DurableID(e.Consumer.ClientID, e.Consumer.SubscriptionName) + e.Destination.Name
+// count adds to the consumers of a durable subscription, and tells of both its twins.
+func (l *local) count(d *durable, change int) {
+	d.consumers += change
+	kept, live := d.Subscription, d.Subscription
+	kept.Kept, live.Away = true, d.consumers == 0
+	l.to.Subscribe(kept)
+	l.to.Subscribe(live)
 }

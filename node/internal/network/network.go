@@ -1,8 +1,8 @@
 // Package network joins the broker to its bridges for one term: it is the bridge.Host,
-// tells the bridges of local demand, and turns configuration into connectors.
+// feeds them the advisories of demand, and turns configuration into connectors.
 //
-// Invariant: the bridges know every durable subscription, and the broker asks them about
-// every topic message, before a client or another broker can connect.
+// Invariant: the broker asks the bridges about every topic message from before a client can
+// connect, and they know all of its subscriptions before they tell a neighbour of any.
 //
 // This package is not offered to users.
 package network
@@ -12,6 +12,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/skeinmq/skein/bridge"
 	"github.com/skeinmq/skein/node/config"
@@ -28,14 +29,12 @@ type Guard interface {
 	Login(name, password string, certificate *x509.Certificate) (broker.Principal, error)
 }
 
-// Options are what a Network works with. The first five are required.
+// Options are what a Network works with. The first four are required.
 type Options struct {
-	Broker *broker.Broker
-	// Observer is the one that the broker was given.
-	Observer *Observer
-	Advisor  *advisory.Advisor
-	Guard    Guard
-	Logger   *slog.Logger
+	Broker  *broker.Broker
+	Advisor *advisory.Advisor
+	Guard   Guard
+	Logger  *slog.Logger
 	// URL is where this broker tells others that it listens.
 	URL string
 	// Certificate returns the verified client certificate of a gRPC call, or nil.
@@ -53,7 +52,7 @@ type Network struct {
 	*bridge.Network
 	opts    Options
 	host    *host
-	virtual *broker.Connection
+	watcher atomic.Pointer[broker.Connection] // nil until the first link
 }
 
 // New brings back the stored links. Call it before the broker starts, and Reconfigure
@@ -64,7 +63,7 @@ func New(opts Options) (*Network, error) {
 	options := bridge.Options{
 		Self:   message.BrokerInfo{ID: b.ID(), Name: b.Config().BrokerName, URL: opts.URL},
 		Silent: !b.Config().AdvisorySupport,
-		Host:   n.host, Logger: opts.Logger, Admit: n.admit, Foreign: opts.Foreign, Atlas: opts.Atlas,
+		Host:   n.host, Logger: opts.Logger, Watch: n.watch, Admit: n.admit, Foreign: opts.Foreign, Atlas: opts.Atlas,
 	}
 	if opts.TLS != nil {
 		options.TLS = func(a bridge.Address) (*tls.Config, error) {
@@ -79,11 +78,6 @@ func New(opts Options) (*Network, error) {
 		return nil, err
 	}
 	b.SetForwarder(n.forward)
-	b.WithState(func(state broker.State) { opts.Observer.attach(newLocal(n.Network, n.host.connection), state) })
-	if n.virtual, err = watchVirtualDemand(b, n.Network); err != nil {
-		n.Close()
-		return nil, err
-	}
 	return n, nil
 }
 
@@ -100,10 +94,10 @@ func (n *Network) Reconfigure(cfg *config.Broker) error {
 
 // Close ends every link. Call it before closing the broker, and before waiting for the gRPC server.
 func (n *Network) Close() {
-	if n.virtual != nil {
-		n.virtual.Close(broker.SeenNone)
-	}
 	n.Network.Close()
+	if watcher := n.watcher.Load(); watcher != nil {
+		watcher.Close(broker.SeenNone)
+	}
 }
 
 // Routes gives each bridge's verdict on a destination.

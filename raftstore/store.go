@@ -216,6 +216,9 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) stop() error {
+	if s.data != nil && s.data.state.Load() != nil {
+		s.data.state.Load().Interrupt()
+	}
 	// Raft answers no future once it is shut down, so its users finish first.
 	s.opening.Lock()
 	defer s.opening.Unlock()

@@ -139,7 +139,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	start := s.end()
 	end := start + int64(len(buf))
 	if end+headerSize > s.size && len(buf) < smallWrite {
-		buf = append(buf, make([]byte, min(max(end, minPadding), maxPadding))...)
+		buf = append(buf, make([]byte, min(max(end, minPadding), maxPadding, max(l.segmentBytes-end, 0)+headerSize))...)
 	}
 	if cap(buf) <= maxBuffer {
 		l.buf = buf

@@ -12,7 +12,7 @@ import (
 // A record is a header, then the entry's data and extensions:
 //
 //	 0  salt        8  the segment's random number
-//	 8  checksum    4  CRC-32C of all that follows
+//	 8  checksum    4  CRC-32C of the rest of the record, salt included
 //	12  data        4  length
 //	16  extensions  4  length
 //	20  kind        1
@@ -58,7 +58,7 @@ func (r *record) append(dst []byte, salt uint64) []byte {
 	dst = binary.LittleEndian.AppendUint64(dst, r.entry.Term)
 	dst = binary.LittleEndian.AppendUint64(dst, r.synced)
 	dst = append(append(dst, r.entry.Data...), r.entry.Extensions...)
-	binary.LittleEndian.PutUint32(dst[start+8:], crc32.Checksum(dst[start+12:], disk.Castagnoli))
+	binary.LittleEndian.PutUint32(dst[start+8:], checksum(dst[start:]))
 	return dst
 }
 
@@ -70,7 +70,7 @@ func parseRecord(src []byte, salt uint64) (record, bool) {
 	}
 	dataEnd := headerSize + uint64(binary.LittleEndian.Uint32(src[12:]))
 	end := dataEnd + uint64(binary.LittleEndian.Uint32(src[16:]))
-	if end > uint64(len(src)) || crc32.Checksum(src[12:end], disk.Castagnoli) != binary.LittleEndian.Uint32(src[8:]) {
+	if end > uint64(len(src)) || checksum(src[:end]) != binary.LittleEndian.Uint32(src[8:]) {
 		return record{}, false
 	}
 	r := record{
@@ -89,4 +89,8 @@ func parseRecord(src []byte, salt uint64) (record, bool) {
 		r.entry.Extensions = src[dataEnd:end:end]
 	}
 	return r, true
+}
+
+func checksum(encoded []byte) uint32 {
+	return crc32.Update(crc32.Checksum(encoded[:8], disk.Castagnoli), disk.Castagnoli, encoded[12:])
 }

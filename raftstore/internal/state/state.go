@@ -251,9 +251,13 @@ func (s *State) DiskBytes() int64 {
 	return 0
 }
 
+// Interrupt makes every call that waits for Pebble, and every later one, fail.
+// On a disk that has failed, nothing else would end the wait.
+func (s *State) Interrupt() { s.cancel(ErrClosed) }
+
 // Close drops whatever was applied since the last Flush.
 func (s *State) Close() error {
-	s.cancel(ErrClosed)
+	s.Interrupt()
 	s.using.Lock()
 	s.using.Unlock() //nolint:staticcheck // waits out those who entered; nobody can any more
 	s.workers.Wait()

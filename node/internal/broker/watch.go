@@ -1,0 +1,148 @@
+package broker
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/proto/message"
+)
+
+// advisoryBacklog is how many advisories wait for a slow watcher, on top of its
+// replay, before the oldest is discarded.
+const advisoryBacklog = 10_000
+
+// watchers are the subscriptions to advisory topics, which exist only as names here.
+type watchers struct {
+	mu      sync.RWMutex
+	index   message.Index[*subscription]
+	version atomic.Uint64
+
+	once     sync.Once
+	producer message.ProducerID
+	lastID   atomic.Int64
+}
+
+var matchBuffers = sync.Pool{New: func() any { return new([]*subscription) }}
+
+func (ws *watchers) change(s *subscription, add bool) {
+	if len(s.advisories) == 0 {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, pattern := range s.advisories {
+		if add {
+			ws.index.Add(pattern, s)
+		} else {
+			ws.index.Remove(pattern, s)
+		}
+	}
+	ws.version.Add(1)
+}
+
+// match returns a buffer, which the caller gives to releaseMatches.
+func (ws *watchers) match(topic message.Destination) *[]*subscription {
+	found := matchBuffers.Get().(*[]*subscription)
+	ws.mu.RLock()
+	defer ws.mu.RUnlock()
+	*found = ws.index.Match(topic, *found)
+	return found
+}
+
+func releaseMatches(found *[]*subscription) {
+	*found = emptied(*found)
+	matchBuffers.Put(found)
+}
+
+// Watched reports, without allocating, whether an advisory topic has a subscriber.
+func (b *Broker) Watched(topic message.Destination) bool {
+	found := b.watchers.match(topic)
+	defer releaseMatches(found)
+	return len(*found) > 0
+}
+
+// WatchVersion changes whenever an advisory subscriber comes or goes, so that answers
+// of Watched can be remembered. It is one atomic load.
+func (b *Broker) WatchVersion() uint64 { return b.watchers.version.Load() }
+
+// Publish hands an advisory to the subscribers of m.Destination. It gives m an ID
+// if it has none, creates no destination, raises no event and never blocks.
+func (b *Broker) Publish(m *message.Message) {
+	found := b.watchers.match(m.Destination)
+	defer releaseMatches(found)
+	b.identify(m)
+	var served map[*subscription]bool // those that two of their patterns could match
+	for _, s := range *found {
+		if s.overlapping {
+			if served[s] {
+				continue
+			}
+			if served == nil {
+				served = map[*subscription]bool{}
+			}
+			served[s] = true
+		}
+		b.advise(s, m)
+	}
+}
+
+// identify gives an advisory an ID that no other term uses, since failover clients drop what they have seen.
+func (b *Broker) identify(m *message.Message) {
+	ws := &b.watchers
+	if m.ID == (message.ID{}) {
+		ws.once.Do(func() {
+			ws.producer.Connection = "ID:" + b.id + "-advisory-" + strconv.FormatInt(time.Now().UnixNano(), 36)
+		})
+		m.ID = message.ID{Producer: ws.producer, Sequence: ws.lastID.Add(1)}
+	}
+}
+
+func (b *Broker) advise(s *subscription, m *message.Message) {
+	if s.selector.Matches(m) && b.allowed(s.who, Read, m.Destination) == nil {
+		s.box.inject(m)
+	}
+}
+
+// inject adds a message that is never stored, and never waits for space.
+func (m *mailbox) inject(msg *message.Message) {
+	e := &entry{Message: msg, Size: int64(msg.Size()), Lane: message.DefaultPriority, Data: entryData{box: m}}
+	m.mu.Lock()
+	if !m.dropped {
+		m.q.Append(e)
+		m.publish(e)
+	}
+	m.dispatchAndUnlock()
+}
+
+// Watcher is a new subscriber of advisory topics.
+type Watcher struct {
+	b   *Broker
+	sub *subscription
+}
+
+// Info describes the subscriber.
+func (w *Watcher) Info() *message.ConsumerInfo { return w.sub.info.Load() }
+
+// Patterns returns the advisory topics and wildcards that it has asked for.
+func (w *Watcher) Patterns() []message.Destination { return w.sub.advisories }
+
+// Wants reports whether one of its patterns matches the topic.
+func (w *Watcher) Wants(topic message.Destination) bool {
+	return slices.ContainsFunc(w.sub.advisories, func(pattern message.Destination) bool { return pattern.Matches(topic) })
+}
+
+// Publish hands an advisory to this subscriber alone, if its patterns, selector and
+// rights allow. No limit drops it.
+func (w *Watcher) Publish(m *message.Message) {
+	if !w.Wants(m.Destination) {
+		return
+	}
+	if limit := &w.sub.box.limit; limit.Load() > 0 {
+		limit.Add(1)
+	}
+	w.b.identify(m)
+	w.b.advise(w.sub, m)
+}

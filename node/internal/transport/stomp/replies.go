@@ -115,11 +115,12 @@ func (r *replies) breakLine() {
 // fail reports an error that belongs to no receipt, after the replies that are owed.
 func (r *replies) fail(err error) { r.expect("").finish(err) }
 
-// abort ends the connection with an error at once.
+// abort ends the connection at once. The client is told why even if the cause
+// is broker.ErrClosed, as that of an eviction is.
 func (r *replies) abort(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sendError("", fatal{err})
+	r.sendError("", fatal{errors.New(err.Error())})
 }
 
 func (r *replies) send(p *reply) {

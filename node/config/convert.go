@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ type setting struct{ name, value string }
 type writer struct{ written map[setting]string }
 
 func (r *reader) toYAML() ([]byte, error) {
+	// A value that the file also spells out is no secret, and must not come to follow the variable.
+	maps.DeleteFunc(r.written, func(key setting, _ string) bool { return r.literal[key] })
 	w := writer{r.written}
 	root := mapping()
 	if len(r.vars.files) > 0 {
@@ -87,8 +90,8 @@ func (w writer) scalar(name, value string) *yaml.Node {
 	return n
 }
 
-// changed writes the single-valued settings that differ from their defaults or
-// came from a variable; only those named, if any are.
+// changed writes the single-valued settings that differ from their defaults;
+// only those named, if any are.
 func (w writer) changed(value, defaults any, only ...string) *yaml.Node {
 	m := mapping()
 	v, d := reflect.ValueOf(value), reflect.ValueOf(defaults)
@@ -99,7 +102,8 @@ func (w writer) changed(value, defaults any, only ...string) *yaml.Node {
 		}
 		text := formatValue(v.FieldByIndex(f.Index))
 		_, fromVariable := w.written[setting{name, text}]
-		if fromVariable || text != formatValue(d.FieldByIndex(f.Index)) {
+		// In a list, a default may be another item's, which never named the variable.
+		if fromVariable && v.Type() == reflect.TypeFor[Broker]() || text != formatValue(d.FieldByIndex(f.Index)) {
 			n := w.scalar(name, text)
 			if kind := f.Type.Kind(); kind != reflect.String && kind != reflect.Slice && !fromVariable {
 				n.Tag = ""

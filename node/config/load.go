@@ -88,6 +88,7 @@ type reader struct {
 	lines    map[place]int      // where each validated item was declared
 	files    []namedFile        // files that must exist for the broker to run
 	written  map[setting]string // values that came from variables, as they were written
+	literal  map[setting]bool   // values that did not
 	// declaresTransports is whether the file replaces the default ports.
 	declaresTransports bool
 }
@@ -104,7 +105,7 @@ func newReader(path string) *reader {
 	}
 	return &reader{
 		path: path, dir: dir, open: readFile, broker: Default(), vars: newVariables(dir),
-		lines: map[place]int{}, written: map[setting]string{},
+		lines: map[place]int{}, written: map[setting]string{}, literal: map[setting]bool{},
 	}
 }
 

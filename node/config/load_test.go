@@ -315,3 +315,21 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestConvertKeepsAVariableWhereItWas(t *testing.T) {
+	t.Setenv("WORD", "hunter2")
+	dir := writeFiles(t, map[string]string{"f": `
+admin: {password: ["${WORD}"]}
+destinationPolicy:
+  - {queue: A, memoryLimit: "${LIMIT:1mb}", advisoryWhenFull: "${FULL:false}"}
+  - {queue: B, memoryLimit: 1mb}`})
+	yaml, _, err := Convert(filepath.Join(dir, "f"))
+	if err != nil || bytes.Contains(yaml, []byte("hunter2")) {
+		t.Fatalf("%v\n%s", err, yaml)
+	}
+	t.Setenv("LIMIT", "2mb")
+	t.Setenv("FULL", "true")
+	if b := parse(t, "f", string(yaml)).QueuePolicy("B"); b.MemoryLimit != MiB || b.AdvisoryWhenFull {
+		t.Errorf("B follows A's variables:\n%s", yaml)
+	}
+}

@@ -138,25 +138,33 @@ func describe(e *tree.Element) string {
 	return e.Name
 }
 
-// text returns a value with its variables replaced. A YAML list is joined with commas.
+// text returns a value with its variables replaced.
 func (r *reader) text(e *tree.Element) (string, bool) {
-	written := e.Text
-	if !e.Scalar {
-		items := make([]string, len(e.Children))
-		for i, item := range e.Children {
-			if !item.Scalar || item.Name != "" {
-				r.report(Error, e, "%s takes a value, not settings; put it in quotes if it holds { or a colon", e.Name)
-				return "", false
-			}
-			items[i] = item.Text
-		}
-		written = strings.Join(items, ",")
+	written, ok := r.asWritten(e)
+	if !ok {
+		return "", false
 	}
 	text, err := r.vars.expand(written)
 	if err != nil {
 		r.report(Error, e, "%s: %v", e.Name, err)
 	}
 	return text, err == nil
+}
+
+// asWritten returns a value with its variables in place. A YAML list is joined with commas.
+func (r *reader) asWritten(e *tree.Element) (string, bool) {
+	if e.Scalar {
+		return e.Text, true
+	}
+	items := make([]string, len(e.Children))
+	for i, item := range e.Children {
+		if !item.Scalar || item.Name != "" {
+			r.report(Error, e, "%s takes a value, not settings; put it in quotes if it holds { or a colon", e.Name)
+			return "", false
+		}
+		items[i] = item.Text
+	}
+	return strings.Join(items, ","), true
 }
 
 func (r *reader) setValue(e *tree.Element, into any) {
@@ -172,8 +180,11 @@ func (r *reader) setValue(e *tree.Element, into any) {
 		r.report(Error, e, "%s: %v", e.Name, err)
 		return
 	}
-	if target := reflect.ValueOf(into); target.Kind() == reflect.Pointer && strings.Contains(e.Text, "${") {
-		r.written[setting{e.Name, formatValue(target.Elem())}] = r.vars.pinned(e.Text)
+	key := setting{e.Name, formatValue(reflect.ValueOf(into).Elem())}
+	if written, _ := r.asWritten(e); written == text {
+		r.literal[key] = true
+	} else {
+		r.written[key] = r.vars.pinned(written)
 	}
 }
 

@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/skeinmq/skein/e2e/internal/harness"
+	"github.com/skeinmq/skein/node/client"
+)
+
+func TestThreeNodesOutliveKillsAndARollingRestart(t *testing.T) {
+	g := startWhole(t, harness.NewGroup(t, "east", 3))
+	tr := startTraffic(t, g.Addresses()...)
+	killed := g.Master()
+	killed.Kill()
+	tr.flows()
+	killed.Launch()
+	awaitVoters(t, g, g.Nodes...)
+
+	master := g.Master()
+	for _, n := range append(slavesOf(g, master), master) {
+		n.Stop()
+		tr.flows()
+		n.Launch()
+		awaitVoters(t, g, g.Nodes...)
+	}
+	tr.verify()
+}
+
+func TestFiveNodesOutliveTwoMasters(t *testing.T) {
+	g := startWhole(t, harness.NewGroup(t, "east", 5))
+	tr := startTraffic(t, g.Addresses()...)
+	for range 2 {
+		g.Master().Kill()
+		tr.flows()
+	}
+	tr.verify()
+}
+
+func TestAFrozenMasterIsReplacedAndConfirmsNothingMore(t *testing.T) {
+	g := startWhole(t, harness.NewGroup(t, "east", 3))
+	frozen := g.Master()
+	stale := harness.Dial(t, g.Addresses()...)
+	harness.Send(t, stale, trafficQueue, "0")
+	frozen.Freeze()
+	others := slavesOf(g, frozen)
+	harness.Send(t, harness.Dial(t, others[0].Address(), others[1].Address()), trafficQueue, "1")
+
+	// With its successor frozen in turn, whatever is confirmed can only be the old master's doing.
+	for _, n := range others {
+		n.Freeze()
+	}
+	ctx := harness.Context(t)
+	var waiting []*client.Confirmation
+	for _, send := range []struct {
+		to      client.Destination
+		message client.Message
+	}{{client.Queue("FLEETING"), client.Message{NonPersistent: true}}, {trafficQueue, client.Message{Body: "2"}}} {
+		confirmation, err := stale.SendAsync(ctx, send.to, send.message)
+		if err != nil {
+			t.Fatal(err)
+		}
+		waiting = append(waiting, confirmation)
+	}
+	frozen.Thaw()
+	harness.Eventually(t, "the old master stops serving", func() bool { return frozen.Alive() && !frozen.Ready() })
+	brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+	defer cancel()
+	for i, confirmation := range waiting {
+		if confirmation.Wait(brief) == nil {
+			t.Errorf("the deposed master confirmed send %d", i)
+		}
+	}
+	for _, n := range others {
+		n.Thaw()
+	}
+	if err := waiting[1].Wait(ctx); err != nil {
+		t.Fatalf("the send was not repeated at the next master: %v", err)
+	}
+	verifyStored(t, stale, 3)
+}
+
+func TestAPairWithAWitnessFailsOverToASlaveThatWasBehind(t *testing.T) {
+	g := harness.NewGroup(t, "east", 3)
+	g.Nodes[2].Flags = append(g.Nodes[2].Flags, "--witness")
+	tr := startTraffic(t, startWhole(t, g).Addresses()...)
+	master, slave := g.Nodes[0], g.Nodes[1]
+	slave.Kill()
+	tr.flows()
+	harness.Eventually(t, "the broker says that it has one copy", func() bool {
+		return strings.Contains(strings.Join(view(master).Warnings, "\n"), "one copy")
+	})
+	master.Kill()
+	slave.Launch()
+	tr.verify()
+	if g.Master() != slave {
+		t.Error("the witness serves")
+	}
+}
+
+func TestASlaveFarBehindCatchesUpBySnapshot(t *testing.T) {
+	g := startWhole(t, harness.NewGroup(t, "east", 3))
+	tr := startTraffic(t, g.Addresses()...)
+	behind := slavesOf(g, g.Master())[0]
+	behind.Kill()
+	others := slavesOf(g, behind)
+	var firstSegments []string
+	for _, n := range others {
+		segments, err := filepath.Glob(filepath.Join(n.Data(), "log", "*"))
+		if err != nil || len(segments) == 0 {
+			t.Fatalf("the log of %s: %v, %v", n.Name, segments, err)
+		}
+		firstSegments = append(firstSegments, segments[0])
+	}
+	trimmed := func() bool {
+		return !slices.ContainsFunc(firstSegments, func(path string) bool { _, err := os.Stat(path); return err == nil })
+	}
+	bulk, body := harness.Dial(t, g.Addresses()...), make([]byte, 2<<20)
+	_, _ = rand.Read(body) // documented never to fail
+	for sent := 0; sent < 64 && !trimmed(); sent++ {
+		if err := bulk.Send(harness.Context(t), client.Queue("BULK"), client.Message{Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	harness.Eventually(t, "the log that the slave lacks is gone", trimmed)
+
+	behind.Launch()
+	awaitVoters(t, g, g.Nodes...)
+	if !strings.Contains(others[0].Output()+others[1].Output(), "sending a snapshot") {
+		t.Error("no snapshot was sent")
+	}
+	operate(t, behind, "transfer", behind.Name)
+	tr.verify()
+	delivery, err := harness.Consume(t, bulk, client.Queue("BULK")).Receive(harness.Context(t))
+	if err != nil || delivery.Text() != string(body) {
+		t.Errorf("a message from the snapshot differs, or: %v", err)
+	}
+}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skeinmq/skein/node/internal/admin/explain"
 	"github.com/skeinmq/skein/node/internal/broker"
+	"github.com/skeinmq/skein/node/internal/selector"
 	"github.com/skeinmq/skein/proto/adminapi"
 	"github.com/skeinmq/skein/proto/message"
 )
@@ -22,12 +24,11 @@ const (
 
 // explainDestination gathers the facts; package explain draws the conclusions.
 func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, error) {
-	text := r.URL.Query().Get("destination")
-	d, err := oneDestination(text)
+	d, err := oneDestination(r.URL.Query().Get("destination"))
 	if err != nil {
 		return nil, err
 	}
-	facts := explain.Facts{Totals: t.Broker.Totals(), Consumers: t.Broker.Consumers(d)}
+	facts := explain.Facts{Totals: t.Broker.Totals(), Consumers: t.consumersAsMatched(d)}
 	for _, v := range t.Virtual.List() {
 		if v.Dormant == "" && message.Match(v.Name, d.Name) && d.IsQueue() == (v.Kind == adminapi.CompositeQueue) {
 			facts.Virtual = append(facts.Virtual, v)
@@ -54,6 +55,25 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 	defer cancel()
 	facts.Routes = t.Bridges.Routes(ctx, d)
 	return explain.Explain(facts), nil
+}
+
+// consumersAsMatched gives each selector the meaning that the broker does: one
+// of a STOMP client compares strings as numbers.
+func (t *term) consumersAsMatched(d message.Destination) []broker.ConsumerView {
+	consumers := t.Broker.Consumers(d)
+	if !slices.ContainsFunc(consumers, func(c broker.ConsumerView) bool { return c.Info.Selector != "" }) {
+		return consumers
+	}
+	stomp := map[string]bool{}
+	for _, c := range t.Broker.Connections() {
+		stomp[c.Info.ID] = c.Protocol == "stomp"
+	}
+	for i := range consumers {
+		if info := &consumers[i].Info; info.Selector != "" && stomp[info.ID.Connection] {
+			info.Selector = selector.ConvertStrings + strings.TrimPrefix(info.Selector, selector.ConvertStrings)
+		}
+	}
+	return consumers
 }
 
 func (t *term) sampleWaiting(queue message.Destination) ([]*message.Message, error) {

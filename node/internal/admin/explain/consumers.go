@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/node/internal/selector"
@@ -86,7 +87,7 @@ func (r *report) rejected(texts []string) int {
 func quoted(texts []string) []string {
 	shown := make([]string, len(texts))
 	for i, text := range texts {
-		shown[i] = `"` + text + `"`
+		shown[i] = `"` + strings.TrimPrefix(text, selector.ConvertStrings) + `"`
 	}
 	return shown
 }

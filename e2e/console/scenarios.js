@@ -1,0 +1,200 @@
+import assert from 'node:assert/strict';
+import { after, test } from 'node:test';
+import { chromium } from 'playwright-core';
+import { CARD_WIDTH, flows, layout } from '../../node/internal/admin/console/web/layout.js';
+
+const { CHROMIUM, WEST, WITNESS, SCREENSHOTS } = process.env;
+const PATIENCE_MS = 90_000;
+
+const browser = await chromium.launch({
+  executablePath: CHROMIUM,
+  args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+});
+after(() => browser.close());
+const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, colorScheme: 'light', reducedMotion: 'reduce' });
+context.setDefaultTimeout(PATIENCE_MS);
+
+/** Runs a scenario on a new page, which must throw nothing and ask no other host for anything. */
+function scenario(name, run, origin = WEST) {
+  test(name, async () => {
+    const page = await context.newPage();
+    const faults = [];
+    page.on('pageerror', (error) => faults.push(error.message));
+    page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(`asked for ${request.url()}`));
+    page.on('console', (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+    try {
+      await run(page);
+      assert.deepEqual(faults, []);
+    } catch (error) {
+      console.log(`${name}: ${faults}\n${await page.locator('body').innerText()}`);
+      throw error;
+    } finally {
+      if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name.split(' ')[0]}.png` });
+      await page.close();
+    }
+  });
+}
+
+async function post(path, body) {
+  const response = await fetch(`${WEST}/api/v1/${path}`, { method: 'POST', body: JSON.stringify(body) });
+  assert.equal(response.status, 200, await response.text());
+}
+
+const open = (page, destination) => page.goto(`${WEST}/#/destination?${new URLSearchParams({ name: destination })}`);
+const see = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+const press = (scope, name) => scope.getByRole('button', { name, exact: true }).click();
+const row = (page, text) => page.getByRole('row').filter({ hasText: text });
+const dialog = (page) => page.getByRole('dialog');
+
+scenario('messages are sent, browsed, moved, deleted and purged', async (page) => {
+  for (let n = 0; n < 30; n++) await post('messages', { destination: 'ORDERS', body: `order ${n}.`, properties: { n } });
+  await open(page, 'queue://ORDERS');
+  await see(page, 'no consumer anywhere');
+  await press(page, 'Send a message');
+  await page.getByLabel('Body').fill('typed by hand');
+  await page.getByLabel('Properties').fill('n=99');
+  await press(dialog(page), 'Send');
+  await see(page, 'holds 31 messages');
+  await press(page, 'Next');
+  await row(page, 'typed by hand').getByRole('checkbox').check();
+  await press(page, 'Move chosen');
+  await page.getByLabel('To queue').fill('PARKED');
+  await press(dialog(page), 'Move');
+  await see(page, 'Moved 1 message.');
+  await row(page, 'typed by hand').waitFor({ state: 'detached' });
+
+  await page.getByLabel('Selector').fill('n <');
+  await press(page, 'Browse');
+  await page.getByRole('alert').filter({ hasText: 'selector' }).waitFor();
+  await page.getByLabel('Selector').fill('n < 10');
+  await press(page, 'Browse');
+  await press(page, 'Delete matching');
+  await page.keyboard.press('Enter'); // the focus starts on Cancel
+  await dialog(page).waitFor({ state: 'detached' });
+  await press(page, 'Delete matching');
+  await press(dialog(page), 'Delete');
+  await see(page, 'Deleted 10 messages.');
+
+  await open(page, 'queue://PARKED');
+  await see(page, 'typed by hand');
+  await press(page, 'Purge');
+  await press(dialog(page), 'Delete');
+  await see(page, 'queue://PARKED is empty');
+  await open(page, 'queue://ORDERS');
+  await see(page, 'holds 20 messages');
+  await see(page, 'order 10.');
+});
+
+scenario('dead letters are retried', async (page) => {
+  await open(page, 'queue://ActiveMQ.DLQ');
+  await row(page, 'poison').getByRole('button').click();
+  await see(dialog(page), 'cannot parse it');
+  await page.keyboard.press('Escape');
+  await press(page, 'Retry all');
+  await press(dialog(page), 'Retry');
+  await see(page, 'Retried 1 message.');
+  await open(page, 'queue://JOBS');
+  await see(page, 'holds 1 message');
+});
+
+scenario('markup in names, headers and bodies stays text', async (page) => {
+  const [name, markup] = ['<b id=made&x="#?/', '<b id="made">bold</b>'];
+  await post('messages', { destination: name, body: markup, correlationId: markup, properties: { [markup]: markup } });
+  await page.goto(`${WEST}/#/queues`);
+  await page.getByRole('link', { name }).click();
+  await page.getByRole('heading', { name: `queue://${name}`, exact: true }).waitFor();
+  await row(page, markup).getByRole('button').click();
+  await dialog(page).waitFor();
+  assert.equal(await dialog(page).getByText(markup, { exact: true }).count(), 4);
+  assert.equal(await page.locator('b').count(), 0);
+});
+
+scenario('lists page and filter by keyboard', async (page) => {
+  await Promise.all(Array.from({ length: 60 }, (_, n) => post('destinations', { destination: `MANY.${100 + n}` })));
+  await page.goto(`${WEST}/#/queues`);
+  await see(page, '1 to 50');
+  await page.keyboard.press('/');
+  await page.keyboard.type('MANY.>');
+  await see(page, '1 to 50 of 60');
+  await page.getByRole('button', { name: 'Next' }).press('Enter');
+  await see(page, '51 to 60 of 60');
+
+  // A refresh that moves the rows leaves the focus on the same queue.
+  await page.getByRole('link', { name: 'MANY.155' }).focus();
+  await post('destinations', { destination: 'MANY.000' });
+  await see(page, '51 to 61 of 61');
+  await page.keyboard.press('Enter');
+  await page.getByRole('heading', { name: 'queue://MANY.155', exact: true }).waitFor();
+  await press(page, 'Remove');
+  await press(dialog(page), 'Remove');
+  await see(page, 'Removed queue://MANY.155.');
+  await see(page, '1 to 50');
+});
+
+scenario('advisories arrive live and are filtered', async (page) => {
+  await page.goto(`${WEST}/#/advisories`);
+  await see(page, 'client billing connected');
+  await page.getByLabel('Filter').fill('fresh');
+  await page.getByText('client billing connected').waitFor({ state: 'detached' });
+  await post('destinations', { destination: 'FRESH' });
+  await see(page, 'queue://FRESH was created');
+  await page.getByLabel('Filter').fill('');
+  await see(page, 'client billing connected');
+});
+
+scenario('clients, subscriptions and routes are listed', async (page) => {
+  await page.goto(WEST);
+  for (const [link, text] of [
+    ['Topics', 'PRICES'], ['Connections', 'billing'], ['Consumers', 'queue://INVOICES'], ['Virtual destinations', 'VirtualTopic.>'],
+    ['Subscriptions', 'offline'], ['Bridges', 'duplex'],
+  ]) {
+    await page.getByRole('link', { name: link, exact: true }).click();
+    await page.getByRole('heading', { name: link, exact: true }).waitFor();
+    await row(page, text).first().waitFor();
+  }
+});
+
+scenario('map shows the other broker, in light and dark', async (page) => {
+  await page.goto(WEST);
+  const east = page.locator('.site').filter({ hasText: 'east-1' });
+  for (const role of [/^master$/, /^slave · lag \d/, /^witness · lag \d/]) await see(east, role);
+  await see(page.locator('.site.self'), /^west$/);
+  await page.locator('.flow.good').nth(1).waitFor({ state: 'attached' });
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: 'dark' });
+  const dark = await background();
+  assert.notEqual(dark, light);
+  for (const want of [light, dark]) {
+    await press(page, 'Light or dark');
+    assert.equal(await background(), want);
+  }
+});
+
+scenario('witness points to the master', async (page) => {
+  await page.goto(`${WITNESS}/#/queues`);
+  const link = page.getByRole('link', { name: /^Open east-[12]$/ });
+  assert.match(await link.getAttribute('href'), /^http:\/\/127\.0\.0\.1:\d+\/?#\/queues$/);
+}, WITNESS);
+
+test('brokers never overlap on the map', () => {
+  const shapes = { chain: (i, j) => j === i + 1, hub: (i) => i === 0, mesh: () => true, apart: () => false };
+  for (const [shape, linked] of Object.entries(shapes)) {
+    for (const size of [1, 2, 3, 4, 5, 6, 7, 12, 50]) {
+      const ids = Array.from({ length: size }, (_, i) => i);
+      const sites = ids.map((i) => ({
+        id: `${i}`,
+        ageMillis: i,
+        nodes: Array(i % 2 ? 5 : 3).fill({}),
+        bridges: ids.filter((j) => j > i && linked(i, j)).map((j) => ({ remoteId: `${j}`, outbound: true, state: 'up', sendRate: 0, inDoubt: 0 })),
+      }));
+      const { boxes } = layout({ self: '0', sites }, flows(sites));
+      assert.equal(boxes.length, size);
+      for (const a of boxes) {
+        const touching = boxes.filter((b) => Math.abs(a.x - b.x) < CARD_WIDTH && Math.abs(a.y - b.y) < (a.height + b.height) / 2);
+        assert.equal(touching.length, 1, `${shape} of ${size}`);
+      }
+    }
+  }
+});

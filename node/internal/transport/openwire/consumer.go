@@ -14,11 +14,11 @@ import (
 // consumer is a broker.Sink that encodes deliveries straight into the socket's buffer.
 type consumer struct {
 	*broker.Consumer
-	socket           *socket
-	client           *client
-	id               message.ConsumerID
-	destination      message.Destination
-	starved          bool // guarded by socket.mu: it is in socket.starved
+	socket      *socket
+	client      *client
+	id          message.ConsumerID
+	destination message.Destination
+	starved     bool // guarded by socket.mu: it is in socket.starved
 }
 
 func (c *socket) addConsumer(v *wire.ConsumerInfo) {
@@ -143,12 +143,8 @@ func (c *socket) acknowledge(v *wire.MessageAck) {
 func settles(t wire.AckType) bool { return t == wire.AckStandard || t == wire.AckIndividual }
 
 func (s *consumer) translate(v *wire.MessageAck) (ack broker.Ack, err error) {
-	ack = broker.Ack{ID: v.Last, First: v.First, Destination: v.Destination}
-	// Tags belong to one connection, so those that a reconnected client
-	// remembers may name other messages now.
-	if v.LastSequence > 0 && !s.client.Info().FailoverReconnect {
-		ack.Tag = uint64(v.LastSequence)
-	}
+	// The ID decides, so a tag from before a failover cannot name another message.
+	ack = broker.Ack{ID: v.Last, Tag: uint64(max(v.LastSequence, 0)), First: v.First, Destination: v.Destination}
 	ranged := v.First != v.Last || v.Count > 1
 	switch v.Type {
 	case wire.AckStandard:

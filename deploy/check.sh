@@ -65,8 +65,8 @@ run_image() {
   broker=$("${buildah[@]}" from --pull-never skein)
   tools=$("${buildah[@]}" from --pull-never skein)
   skein() { "${buildah[@]}" run --env SKEIN_PASSWORD=for-this-check "$tools" /usr/bin/skein "$@"; }
-  "${buildah[@]}" run --env SKEIN_PASSWORD=for-this-check "$broker" /usr/bin/skein run &
-  trap 'kill $!; wait' EXIT
+  "${buildah[@]}" run --env SKEIN_PASSWORD=for-this-check "$broker" /usr/bin/skein run >"$work/image.log" 2>&1 &
+  trap 'failed=$?; kill $!; wait; [ $failed = 0 ] || cat "$work/image.log"' EXIT
   for _ in $(seq 60); do skein health --ready 2>/dev/null && break || sleep 1; done
   skein health
   skein send IMAGE 'through the image'

@@ -97,10 +97,9 @@ func TestEveryFormatServesMutualTLS(t *testing.T) {
 	p12 := file(t, must(pkcs12.Modern.Encode(own.key, own.cert, []*x509.Certificate{ca.cert}, "pw")))
 	trust := file(t, must(pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{ca.cert}, "pw2")))
 	for name, c := range map[string]*config.SSLContext{
-		"one PEM":     pemContext(t, own, ca),
-		"two PEMs":    {KeyStore: file(t, own.certPEM()), KeyFile: file(t, own.keyPEM()), TrustStore: file(t, ca.certPEM())},
-		"PKCS#12":     {KeyStore: p12, KeyStorePassword: "pw", TrustStore: trust, TrustStorePassword: "pw2"},
-		"one PKCS#12": {KeyStore: p12, KeyStorePassword: "pw", TrustStore: p12, TrustStorePassword: "pw"},
+		"one PEM":  pemContext(t, own, ca),
+		"two PEMs": {KeyStore: file(t, own.certPEM()), KeyFile: file(t, own.keyPEM()), TrustStore: file(t, ca.certPEM())},
+		"PKCS#12":  {KeyStore: p12, KeyStorePassword: "pw", TrustStore: trust, TrustStorePassword: "pw2"},
 	} {
 		s := must(New(c))
 		if _, err := handshake(t, s.Server(config.Listener{NeedClientAuth: true}), s.Client(east)); err != nil {
@@ -162,6 +161,18 @@ func TestBadFilesNameTheRemedy(t *testing.T) {
 	} {
 		if _, err := New(c); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAKeyStoreAsTrustStoreDoesNotTrustItsIssuerUnasked(t *testing.T) {
+	ca := issue("ca", nil)
+	own, client := issue("east", ca), must(New(pemContext(t, issue("west", ca), ca)))
+	for imported, others := range map[bool][]*x509.Certificate{false: {ca.cert}, true: {ca.cert, ca.cert}} {
+		p12 := file(t, must(pkcs12.Modern.Encode(own.key, own.cert, others, "pw")))
+		server := must(New(&config.SSLContext{KeyStore: p12, KeyStorePassword: "pw", TrustStore: p12, TrustStorePassword: "pw"}))
+		if _, err := handshake(t, server.Server(config.Listener{NeedClientAuth: true}), client.Client(east)); (err == nil) != imported {
+			t.Errorf("with the authority imported = %v: %v", imported, err)
 		}
 	}
 }

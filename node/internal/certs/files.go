@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
@@ -97,11 +98,11 @@ func readTrustStore(path, password string) (*x509.CertPool, error) {
 		trusted, err := pkcs12.DecodeTrustStore(data, password)
 		if err != nil {
 			// A key store often doubles as the trust store.
-			_, leaf, issuers, chainErr := pkcs12.DecodeChain(data, password)
+			_, leaf, others, chainErr := pkcs12.DecodeChain(data, password)
 			if chainErr != nil {
 				return nil, pkcs12Error("trustStore", path, err)
 			}
-			trusted = append(issuers, leaf)
+			trusted = append(withoutChain(leaf, others), leaf)
 		}
 		for _, c := range trusted {
 			pool.AddCert(c)
@@ -111,4 +112,19 @@ func readTrustStore(path, password string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("trustStore %s holds no certificate; add the authority's", path)
 	}
 	return pool, nil
+}
+
+// withoutChain removes one copy of each of leaf's issuers. As in Java, an
+// authority is trusted if it was imported by itself, and not because it signed
+// the broker's certificate: it may be a public one.
+func withoutChain(leaf *x509.Certificate, others []*x509.Certificate) []*x509.Certificate {
+	for !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) {
+		i := slices.IndexFunc(others, func(c *x509.Certificate) bool { return bytes.Equal(c.RawSubject, leaf.RawIssuer) })
+		if i < 0 {
+			break
+		}
+		leaf = others[i]
+		others = slices.Delete(others, i, i+1)
+	}
+	return others
 }

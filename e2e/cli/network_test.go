@@ -15,7 +15,7 @@ import (
 func TestExplainLooksAcrossBridges(t *testing.T) {
 	west, hub, east := harness.NewNode(t, "west"), harness.NewNode(t, "hub"), harness.NewNode(t, "east")
 	wire := relay.New(t, hub.Address())
-	hub.XML = harness.Connector("static:("+west.URL()+")", `name="to-west"`) + `<destinationPolicy><policyMap><policyEntries>
+	hub.XML = harness.Connector("static:("+west.URL()+")", "") + `<destinationPolicy><policyMap><policyEntries>
 		<policyEntry queue="TIGHT" memoryLimit="64kb" producerFlowControl="true"/>
 	</policyEntries></policyMap></destinationPolicy>`
 	east.XML = `<networkConnectors><networkConnector name="to-hub" uri="static:(` + wire.URL() + `)">

@@ -25,7 +25,7 @@ func TestConsole(t *testing.T) {
 
 	// The scenarios use west, which has one node and so never an election.
 	west := harness.NewNode(t, "west").Start()
-	east := harness.NewGroup(t, "east", 3).XML(harness.Connector("static:("+west.URL()+")", `name="to-west" duplex="true"`))
+	east := harness.NewGroup(t, "east", 3).XML(harness.Connector("static:("+west.URL()+")", `duplex="true"`))
 	witness := east.Nodes[2]
 	witness.Flags = append(witness.Flags, "--witness")
 	east.Start()

@@ -82,5 +82,5 @@ var brokerCodes = []errorCode{
 	{broker.ErrNoSpace, adminapi.CodeConflict},
 	{broker.ErrLimit, adminapi.CodeConflict},
 	{broker.ErrInUse, adminapi.CodeConflict},
-	{broker.ErrIllegalState, adminapi.CodeConflict},
+	{broker.ErrIllegalState, adminapi.CodeInvalid},
 }

@@ -69,7 +69,7 @@ func encodeUpdate(u demand.Update) *pb.Subscription {
 	return &pb.Subscription{
 		Origin: u.Origin, Id: u.ID, Kept: u.Kept,
 		Destination: encodeDestination(u.Destination), Selector: u.Selector, Path: u.Path, Reach: uint32(u.Reach),
-		Away: u.Away, Static: u.Static, Virtual: u.Virtual, Passive: u.Passive, Exists: u.Exists,
+		Away: u.Away, Static: u.Static, Virtual: u.Virtual, Passive: u.Passive, Exists: u.Exists, Queue: u.Queue,
 	}
 }
 
@@ -78,7 +78,7 @@ func decodeUpdate(s *pb.Subscription) (demand.Update, error) {
 		Key:         demand.Key{Origin: s.GetOrigin(), ID: s.GetId(), Kept: s.GetKept()},
 		Destination: decodeDestination(s.GetDestination()), Selector: s.GetSelector(),
 		Path: s.GetPath(), Reach: int(min(s.GetReach(), math.MaxInt32)),
-		Away: s.GetAway(), Static: s.GetStatic(), Virtual: s.GetVirtual(), Passive: s.GetPassive(), Exists: s.GetExists(),
+		Away: s.GetAway(), Static: s.GetStatic(), Virtual: s.GetVirtual(), Passive: s.GetPassive(), Exists: s.GetExists(), Queue: s.GetQueue(),
 	}}
 	if !u.Withdrawn && (u.Origin == "" || u.Destination.IsZero() || u.Destination.IsComposite() || len(u.Path) == 0 || len(u.Path) > maxPath) {
 		return u, fmt.Errorf("%w: a subscription lacks an origin, a single destination or a path", errProtocol)

@@ -72,7 +72,7 @@ func (t *Table) offer(a *Audience, key Key) (Subscription, bool) {
 	}
 	var best *route
 	for _, r := range e.routes {
-		if (r.Exists || r.Reach > 0) && (best == nil || compareRoutes(r, best) < 0) {
+		if r.Reach > 0 && (best == nil || compareRoutes(r, best) < 0) {
 			best = r
 		}
 	}

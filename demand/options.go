@@ -64,10 +64,13 @@ func (o *Options) admit(s Subscription) (Subscription, bool) {
 		return s, false
 	}
 	draws := len(s.Path) <= hops(o.ConsumerTTL) && o.heeds(s.Destination)
-	if s.Exists {
+	if s.Exists && s.Queue == "" {
 		return s, draws && s.Destination.IsTemporary()
 	}
 	s.Reach = min(hops(o.MessageTTL), s.Reach) - 1
+	if s.Exists {
+		return s, s.Reach >= 0 && o.Carries(s.Destination) && o.Carries(message.NewQueue(s.Queue))
+	}
 	s.Passive = s.Passive || !draws
 	if s.Passive && (!s.Destination.IsTopic() || len(s.Path) == 1 || !o.Carries(s.Destination)) {
 		return s, false

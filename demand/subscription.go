@@ -39,8 +39,10 @@ type Subscription struct {
 	// served only by messages that cross for someone else. Knowing of it lets the first
 	// broker name every recipient, where later ones would each serve it in ignorance.
 	Passive bool
-	// Exists wants no messages: it says that a temporary destination exists.
+	// Exists wants no messages. It says that a temporary destination exists or, if Queue is
+	// set, that the virtual topic Destination has that consumer queue at the origin.
 	Exists bool
+	Queue  string
 }
 
 // Remote returns the subscription that a broker with the given path tells of its own
@@ -52,7 +54,7 @@ func Remote(key Key, d message.Destination, path []string) Subscription {
 func (s *Subscription) equal(o *Subscription) bool {
 	return s.Key == o.Key && s.Destination == o.Destination && s.Selector == o.Selector &&
 		s.Reach == o.Reach && s.Away == o.Away && s.Static == o.Static && s.Virtual == o.Virtual &&
-		s.Passive == o.Passive && s.Exists == o.Exists && slices.Equal(s.Path, o.Path)
+		s.Passive == o.Passive && s.Exists == o.Exists && s.Queue == o.Queue && slices.Equal(s.Path, o.Path)
 }
 
 // Update adds, replaces or withdraws a subscription. A withdrawal needs only the Key.

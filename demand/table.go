@@ -52,17 +52,18 @@ type Table struct {
 
 	topicRoutes atomic.Int64 // lets Forward skip the lock on a broker with no topic demand
 
-	mu        sync.RWMutex
-	links     map[string]*link
-	entries   map[Key]*entry
-	local     message.Index[*route] // this broker's queue consumers
-	remote    message.Index[*route]
-	demands   map[demandKey]*Demand
-	queues    message.Index[*Demand]
-	temps     map[message.Destination]*temporary
-	audiences []*Audience
-	changes   []Change
-	order     uint64
+	mu             sync.RWMutex
+	links          map[string]*link
+	entries        map[Key]*entry
+	local          message.Index[*route] // this broker's queue consumers
+	remote         message.Index[*route]
+	consumerQueues message.Index[*route] // of virtual topics at other brokers, by topic
+	demands        map[demandKey]*Demand
+	queues         message.Index[*Demand]
+	temps          map[message.Destination]*temporary
+	audiences      []*Audience
+	changes        []Change
+	order          uint64
 }
 
 // NewTable returns an empty table for the broker with the ID self.
@@ -264,7 +265,7 @@ func (t *Table) add(r *route) {
 		r.selects, _ = t.rules.Selector(r.Selector)
 	}
 	index.Add(r.Destination, r)
-	if r.link != nil {
+	if index == &t.remote {
 		t.join(r)
 	}
 }
@@ -280,7 +281,7 @@ func (t *Table) remove(r *route) {
 	}
 	if index := t.indexOf(r); index != nil {
 		index.Remove(r.Destination, r)
-		if r.link != nil {
+		if index == &t.remote {
 			t.leave(r)
 		}
 		t.recheckOthers(r.Destination)
@@ -291,6 +292,8 @@ func (t *Table) remove(r *route) {
 // indexOf returns where r is found by destination, or nil if no message needs to find it.
 func (t *Table) indexOf(r *route) *message.Index[*route] {
 	switch {
+	case r.Exists && r.Queue != "" && r.link != nil:
+		return &t.consumerQueues
 	case r.Exists:
 		return nil
 	case r.link != nil:

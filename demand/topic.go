@@ -62,7 +62,44 @@ func (t *Table) Forward(m *message.Message, served []message.Destination) []Copy
 			chosen = chosen.consider(r, compareRoutes, fits)
 		}
 	}
-	return copies(m, chosen, served)
+	if len(chosen) == 0 {
+		return nil
+	}
+	var skips []skip
+	for _, d := range served {
+		skips = append(skips, skip{destination: d})
+	}
+	return copies(m, chosen, t.shareQueues(m.Destination, chosen, skips))
+}
+
+// skip is a destination that gets its copy of a topic message elsewhere than at broker, or than at any if that is "".
+type skip struct {
+	broker      string
+	destination message.Destination
+}
+
+// shareQueues leaves each consumer queue of a virtual topic that this broker has not
+// served to the first of the chosen brokers that has it.
+func (t *Table) shareQueues(topic message.Destination, chosen picks, skips []skip) []skip {
+	if len(chosen) < 2 {
+		return skips
+	}
+	owners := map[message.Destination]string{}
+	for _, s := range skips {
+		owners[s.destination] = ""
+	}
+	for _, r := range t.consumerQueues.Match(topic, nil) {
+		if chosen.find(r.Origin) < 0 {
+			continue
+		}
+		s := skip{r.Origin, message.NewQueue(r.Queue)}
+		if owner, owned := owners[s.destination]; !owned {
+			owners[s.destination] = r.Origin
+		} else if owner != "" && owner != r.Origin && !slices.Contains(skips, s) {
+			skips = append(skips, s)
+		}
+	}
+	return skips
 }
 
 // Arrival is what becomes of a topic message that has crossed a link.
@@ -80,23 +117,26 @@ func (t *Table) Split(m *message.Message) Arrival {
 	}
 	var arrival Arrival
 	var others []string
+	var skips []skip
 	for _, target := range m.Route.Targets {
 		switch {
-		case target.Broker == t.self:
-			arrival.Local = true
-		case target.Broker != "":
-			others = append(others, target.Broker)
-		default:
-			if d, err := message.ParseDestination(target.Queue, message.Queue); err == nil {
+		case target.Queue != "":
+			d, _ := message.ParseDestination(target.Queue, message.Queue) // an invalid one skips nothing
+			skips = append(skips, skip{target.Broker, d})
+			if target.Broker == "" || target.Broker == t.self {
 				arrival.Skip = append(arrival.Skip, d)
 			}
+		case target.Broker == t.self:
+			arrival.Local = true
+		default:
+			others = append(others, target.Broker)
 		}
 	}
 	m.Route = &message.Route{Path: m.Route.Path, Journeys: m.Route.Journeys}
 	if len(others) > 0 {
 		t.mu.RLock()
 		defer t.mu.RUnlock()
-		arrival.Onward = copies(m, t.relay(m, others), arrival.Skip)
+		arrival.Onward = copies(m, t.relay(m, others), skips)
 	}
 	return arrival
 }
@@ -132,7 +172,7 @@ func (t *Table) relay(m *message.Message, brokers []string) picks {
 }
 
 // copies makes one copy of m for each link among the chosen routes.
-func copies(m *message.Message, chosen picks, served []message.Destination) []Copy {
+func copies(m *message.Message, chosen picks, skips []skip) []Copy {
 	var out []Copy
 	for i, first := range chosen {
 		l := first.link
@@ -148,9 +188,9 @@ func copies(m *message.Message, chosen picks, served []message.Destination) []Co
 		}
 		// A destination that this link carries is one destination at both of its ends: the
 		// far consumers draw the copy that was made here. One that it does not carry is two.
-		for _, d := range served {
-			if l.carries(d) {
-				targets = append(targets, message.Target{Queue: d.String()})
+		for _, s := range skips {
+			if l.carries(s.destination) && (s.broker == "" || slices.Contains(targets, message.Target{Broker: s.broker})) {
+				targets = append(targets, message.Target{Broker: s.broker, Queue: s.destination.String()})
 			}
 		}
 		named := m

@@ -14,7 +14,8 @@ import (
 const (
 	consumerTopics = message.AdvisoryPrefix + "Consumer."
 	virtualTopics  = message.AdvisoryPrefix + "VirtualDestination.Consumer."
-	demandTopics   = consumerTopics + ">," + virtualTopics + ">," + message.AdvisoryPrefix + "TempQueue," + message.AdvisoryPrefix + "TempTopic"
+	demandTopics   = consumerTopics + ">," + virtualTopics + ">," +
+		message.AdvisoryPrefix + "Queue," + message.AdvisoryPrefix + "TempQueue," + message.AdvisoryPrefix + "TempTopic"
 )
 
 // watch subscribes to the advisories of demand on behalf of all links. No limit drops
@@ -27,7 +28,7 @@ func (n *Network) watch() error {
 		_, err = conn.AddConsumer(message.ConsumerInfo{
 			ID:          message.ConsumerID{Connection: id, Session: 1, Value: 1},
 			Destination: message.NewTopic(demandTopics), Prefetch: 1, NetworkSubscription: true,
-		}, broker.ConsumerOptions{AutoAck: true, Silent: true, Unlimited: true}, newLocal(n.Network, n.host.connection))
+		}, broker.ConsumerOptions{AutoAck: true, Silent: true, Unlimited: true}, newLocal(n.Network, n.host.connection, n.opts.TopicsOf))
 	}
 	if err != nil {
 		return fmt.Errorf("subscribe to the advisories of demand: %w", err)
@@ -45,7 +46,8 @@ type subscriber interface {
 // A consumer of a composite is advised once for each member, so each has its own.
 type local struct {
 	to       subscriber
-	ours     string              // the connection of taps and mirrors, which the bridges know of already
+	ours     string // the connection of taps and mirrors, which the bridges know of already
+	topicsOf func(queue string) []message.Destination
 	attached map[string]*durable // by the ID that the consumer would have if it were not durable
 	durables map[string]*durable
 }
@@ -55,8 +57,8 @@ type durable struct {
 	consumers int
 }
 
-func newLocal(to subscriber, ours string) *local {
-	return &local{to: to, ours: ours, attached: map[string]*durable{}, durables: map[string]*durable{}}
+func newLocal(to subscriber, ours string, topicsOf func(string) []message.Destination) *local {
+	return &local{to: to, ours: ours, topicsOf: topicsOf, attached: map[string]*durable{}, durables: map[string]*durable{}}
 }
 
 func (l *local) End() {}
@@ -65,12 +67,8 @@ func (l *local) Deliver(d broker.Delivery) bool {
 	topic := d.Message.Destination.Name
 	switch info := d.Message.Data.(type) {
 	case *message.DestinationInfo:
-		switch id := info.Destination.String(); {
-		case info.Connection == l.ours:
-		case info.Removed:
-			l.to.Unsubscribe(id)
-		default:
-			l.to.Subscribe(demand.Subscription{Key: demand.Key{ID: id}, Destination: info.Destination, Exists: true})
+		if info.Connection != l.ours {
+			l.destination(info)
 		}
 	case *message.ConsumerInfo:
 		if !info.Browser && info.ID.Connection != l.ours {
@@ -82,6 +80,27 @@ func (l *local) Deliver(d broker.Delivery) bool {
 		}
 	}
 	return true
+}
+
+// destination tells of a temporary destination, or of a virtual topic's consumer queue.
+func (l *local) destination(info *message.DestinationInfo) {
+	d := info.Destination
+	s := demand.Subscription{Key: demand.Key{ID: d.String()}, Destination: d, Exists: true}
+	if info.Removed {
+		l.to.Unsubscribe(s.ID)
+		return
+	}
+	if !d.IsTemporary() {
+		if l.topicsOf == nil {
+			return
+		}
+		topics := l.topicsOf(d.Name)
+		if len(topics) == 0 {
+			return
+		}
+		s.Destination, s.Queue = topics[0], d.Name
+	}
+	l.to.Subscribe(s)
 }
 
 // subject returns the destination that an advisory topic is about, and whether it tells of virtual demand.

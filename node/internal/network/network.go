@@ -35,6 +35,8 @@ type Options struct {
 	Advisor *advisory.Advisor
 	Guard   Guard
 	Logger  *slog.Logger
+	// TopicsOf returns the virtual topics that feed a queue. It must not block.
+	TopicsOf func(queue string) []message.Destination
 	// URL is where this broker tells others that it listens.
 	URL string
 	// Certificate returns the verified client certificate of a gRPC call, or nil.

@@ -734,6 +734,7 @@ type Subscription struct {
 	Virtual       bool                   `protobuf:"varint,11,opt,name=virtual" json:"virtual,omitempty"`
 	Passive       bool                   `protobuf:"varint,12,opt,name=passive" json:"passive,omitempty"`
 	Exists        bool                   `protobuf:"varint,13,opt,name=exists" json:"exists,omitempty"`
+	Queue         string                 `protobuf:"bytes,14,opt,name=queue" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +858,13 @@ func (x *Subscription) GetExists() bool {
 		return x.Exists
 	}
 	return false
+}
+
+func (x *Subscription) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 // Demand tells the sender what has changed.
@@ -1309,7 +1317,7 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	"\x06broker\x18\x01 \x01(\v2\x11.bridge.v1.BrokerR\x06broker\"8\n" +
 	"\x06Opened\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
-	"\areceipt\x18\x02 \x01(\x04R\areceipt\"\xe0\x02\n" +
+	"\areceipt\x18\x02 \x01(\x04R\areceipt\"\xf6\x02\n" +
 	"\fSubscription\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -1324,7 +1332,8 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	" \x01(\bR\x06static\x12\x18\n" +
 	"\avirtual\x18\v \x01(\bR\avirtual\x12\x18\n" +
 	"\apassive\x18\f \x01(\bR\apassive\x12\x16\n" +
-	"\x06exists\x18\r \x01(\bR\x06exists\"_\n" +
+	"\x06exists\x18\r \x01(\bR\x06exists\x12\x14\n" +
+	"\x05queue\x18\x0e \x01(\tR\x05queue\"_\n" +
 	"\x06Demand\x12=\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\x17.bridge.v1.SubscriptionR\rsubscriptions\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\"R\n" +

@@ -77,7 +77,7 @@ func (s *State) findBody(id store.BodyID) (body, error) {
 	}
 	var n [2]uint64
 	s.key = numberKey(s.key[:0], prefixCount, uint64(id))
-	found, err := s.get(s.key, func(value []byte) error {
+	found, err := s.seek(&s.cursors.counts, s.key, func(value []byte) error {
 		_, err := parseNumbers("a body's count", value, n[:])
 		return err
 	})
@@ -131,7 +131,7 @@ func (s *State) findRef(l *lane, seq uint64) (ref, error) {
 	}
 	r := ref{gone: true}
 	s.key = refKey(s.key[:0], l.slot, seq)
-	_, err := s.get(s.key, func(value []byte) (err error) {
+	_, err := s.seek(&s.cursors.refs, s.key, func(value []byte) (err error) {
 		r, err = parseRef(seq, value)
 		return err
 	})

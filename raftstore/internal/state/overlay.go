@@ -131,7 +131,7 @@ func (s *State) drain(o *overlay) error {
 		c.lane.frozen = nil
 	}
 	s.frozen = nil
-	return nil
+	return s.cursors.close()
 }
 
 // batchSize estimates the batch, so that it is not copied as it grows.

@@ -19,7 +19,7 @@ import (
 const (
 	memTableBytes = 8 << 20
 	// Pebble charges its memtables to the cache.
-	cacheBytes = 2*memTableBytes + 16<<20
+	cacheBytes = 4*memTableBytes + 16<<20
 )
 
 func pebbleOptions(opts Options, fail func(error)) *pebble.Options {

@@ -124,12 +124,16 @@ func (s *State) tidy() {
 				return
 			}
 		}
-		s.mu.RLock()
+		s.mu.Lock()
 		if seen != s.summary {
 			seen, quiet = s.summary, 0
 		}
 		hidden := s.active.hiddenBytes
-		s.mu.RUnlock()
+		err := s.cursors.close()
+		s.mu.Unlock()
+		if s.check(err) != nil {
+			return
+		}
 		if hidden > s.opts.GarbageBytes/4 {
 			// An acknowledgement weighs little, and may free a great deal.
 			if _, err := s.Flush(); err != nil {

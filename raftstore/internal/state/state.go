@@ -71,10 +71,11 @@ type State struct {
 	staged  [][]byte
 
 	frozen  *overlay      // mu
+	cursors cursors       // mu
 	drained chan struct{} // writing: closed once the last frozen overlay is in Pebble
 
 	// Scratch space and bookkeeping of the writer.
-	key         []byte
+	key, limit  []byte
 	orphans     []store.BodyID
 	stagedSaved int // how many staged parts Pebble has been given
 
@@ -265,7 +266,7 @@ func (s *State) Close() error {
 	if db == nil {
 		return nil
 	}
-	err := db.Close()
+	err := errors.Join(s.cursors.close(), db.Close())
 	if s.scratch {
 		return errors.Join(err, s.opts.FS.RemoveAll(s.opts.Dir))
 	}

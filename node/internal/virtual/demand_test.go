@@ -47,6 +47,17 @@ func TestSources(t *testing.T) {
 	}
 }
 
+func TestTopicsOfLeavesOutLocalVirtualTopics(t *testing.T) {
+	local := config.NewVirtualTopic("HOME.>")
+	local.Local = true
+	r := start(t, declaring(local, config.NewVirtualTopic("VT.>")), newRecords())
+	for queue, want := range map[string]string{"Consumer.a.VT.A": "[topic://VT.A]", "Consumer.a.HOME.A": "[]", "VT.A": "[]"} {
+		if got := fmt.Sprint(r.TopicsOf(queue)); got != want {
+			t.Errorf("TopicsOf(%s) = %s, want %s", queue, got, want)
+		}
+	}
+}
+
 // present is a State with these consumers and queues.
 type present struct{ consumers, queues []broker.Event }
 

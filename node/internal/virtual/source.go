@@ -137,3 +137,16 @@ func intersect(a, b []string) (string, bool) {
 	}
 	return strings.Join(common, "."), true
 }
+
+// TopicsOf returns the virtual topics, other than local ones, that feed a consumer queue. It takes no lock.
+func (r *Router) TopicsOf(queue string) (topics []message.Destination) {
+	for _, rule := range r.table.Load().rules {
+		if rule.Kind != config.VirtualTopic || rule.Local {
+			continue
+		}
+		if topic, ok := rule.topicOf(queue); ok {
+			topics = append(topics, message.NewTopic(topic))
+		}
+	}
+	return topics
+}

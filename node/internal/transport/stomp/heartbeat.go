@@ -77,7 +77,7 @@ func (h *heartBeat) start(sends, wants time.Duration) {
 	h.every(sends/checksPerPeriod, func() {
 		// A reader that waits for the writer hears nothing, but a peer that reads is alive.
 		now := h.writer.Written()
-		draining := now != taken && h.writer.Full()
+		draining := now != taken && h.writer.Backlogged()
 		taken = now
 		if quiet++; h.heard.Swap(false) || h.paused.Load() || draining {
 			quiet = 0

@@ -96,14 +96,24 @@ func (p *reply) finish(err error) {
 			r.overtake = nil
 		}
 	case r.overtake == nil && !r.over:
-		r.overtake = time.AfterFunc(overtakeAfter, r.breakLine)
+		r.watchHead()
 	}
 }
 
-// breakLine sends the replies that are finished, and lets the others follow when they are.
-func (r *replies) breakLine() {
+func (r *replies) watchHead() {
+	head := r.line[0]
+	r.overtake = time.AfterFunc(overtakeAfter, func() { r.breakLine(head) })
+}
+
+// breakLine, if head still holds up the line, sends the replies that are
+// finished, and lets the others follow when they are.
+func (r *replies) breakLine(head *reply) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.line) > 0 && r.line[0] != head && !r.over {
+		r.watchHead()
+		return
+	}
 	for _, p := range r.line {
 		if p.overtaken = true; p.finished {
 			r.send(p)

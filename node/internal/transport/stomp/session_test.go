@@ -3,6 +3,8 @@ package stomp
 import (
 	"bufio"
 	"io"
+	"log/slog"
+	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/node/internal/broker"
+	"github.com/skeinmq/skein/node/internal/transport"
 	wire "github.com/skeinmq/skein/proto/stomp"
 )
 
@@ -190,5 +193,29 @@ func TestABeatMayBeOnePeriodLateAndNoMore(t *testing.T) {
 			t.Errorf("the client was dropped after %v", waited)
 		}
 		r.drain(queue, "order")
+	})
+}
+
+func TestALineThatKeepsMovingIsNeverOvertaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		conn := transport.NewConn(theirs, transport.Connector{})
+		defer conn.Close()
+		r := newReplies(conn, transport.NewWriter(conn, nil), slog.New(slog.DiscardHandler))
+		var slow []*reply
+		for i := range 5 {
+			slow = append(slow, r.expect(strconv.Itoa(i)))
+		}
+		r.expect("5").finish(nil)
+		for _, p := range slow {
+			time.Sleep(overtakeAfter * 7 / 10)
+			p.finish(nil)
+		}
+		reader, f := wire.NewReader(ours, 1000, 10), &wire.Frame{}
+		for i := range 6 {
+			if err := reader.Read(f); err != nil || f.Get("receipt-id") != strconv.Itoa(i) {
+				t.Fatalf("receipt %d is %q, %v", i, f, err)
+			}
+		}
 	})
 }

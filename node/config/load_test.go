@@ -154,6 +154,9 @@ func TestProblemsNameLineCauseAndRemedy(t *testing.T) {
 		{broker("<compositeQueue name='A'/>"), `2: error: compositeQueue "A": forwardTo is empty`},
 		{broker("<compositeQueue name='A'><forwardTo><queue physicalName='B,,C'/></forwardTo></compositeQueue>"), "2: error: queue has an empty name"},
 		{broker("<compositeQueue name='A'><forwardTo><filteredDestination queue='B' selector='a ='/></forwardTo></compositeQueue>"), `2: error: compositeQueue "A": the filter of queue://B`},
+		{broker("<sslContext/><sslContext/>"), "2: error: a second sslContext"},
+		{broker("<destinations><queue physicalName='temp-queue://A'/></destinations>"), "2: error: queue has the unknown prefix"},
+		{"destinationPolicy:\n- deadLetterStrategy:\n    discarding:\n    processExpired: false", "4: error: deadLetterStrategy holds one strategy"},
 		{broker("<limits maxHeaders='0'/>"), "2: error: limits: maxHeaders must be positive"},
 		{broker("<admin tls='true'/>"), "2: error: admin: TLS needs a certificate"},
 		{broker("<transportConnector name='a'/>"), `2: error: transportConnector "a" has no uri`},
@@ -289,6 +292,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/site.yaml")))
 	f.Add([]byte(`<broker brokerName="\${a}"><policyEntry tempQueue="true"><deadLetterStrategy><discarding/></deadLetterStrategy></policyEntry></broker>`))
 	f.Add([]byte("networkConnectors:\n- &a {uri: 'static:(failover:(tcp://a:1,tcp://b:1)?randomize=false)'}\n- *a\ntransportConnectors: [ws://:1]"))
+	f.Add([]byte(`{brokerName: '\${activemq.conf}${activemq.base:x}', dataDirectory: "\\\\${a}\t\0", admin: {password: " a ", groups: []}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newReader("testdata/fuzz")
 		r.open = func(path string) ([]byte, error) { // the input must not choose what is read from this machine

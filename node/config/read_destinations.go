@@ -35,6 +35,10 @@ func (r *reader) readDestinations(e *tree.Element) []Destination {
 		} else if rest, ok := strings.CutPrefix(name, "topic://"); ok {
 			d, name = Topic(""), rest
 		}
+		if strings.Contains(name, "://") {
+			r.report(Error, e, "%s has the unknown prefix of %q; write the name alone, or after queue:// or topic://", e.Name, name)
+			return nil
+		}
 		if d.Name = strings.TrimSpace(name); d.Name == "" {
 			r.report(Error, e, "%s has an empty name; set physicalName, and leave no stray comma", e.Name)
 			return nil

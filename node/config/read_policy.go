@@ -11,7 +11,12 @@ func (r *reader) readPolicy(e *tree.Element) {
 	p := NewPolicy()
 	// holding reads an element that holds one of several strategies.
 	holding := func(choices sections, others []ignored) func(*tree.Element) {
-		return func(e *tree.Element) { r.read(e, scope{sections: choices, ignored: others, strict: true}) }
+		return func(e *tree.Element) {
+			if len(e.Children) > 1 {
+				r.report(Error, e.Children[1], "%s holds one strategy, with its settings inside it; keep one", e.Name)
+			}
+			r.read(e, scope{sections: choices, ignored: others, strict: true})
+		}
 	}
 	setting := func(flag *bool) func(*tree.Element) {
 		return func(e *tree.Element) {
@@ -86,6 +91,7 @@ func (r *reader) deadLetterStrategies(into *DeadLetterStrategy) sections {
 	all := sections{}
 	for kind, strategy := range deadLetterSettings {
 		all[strategy.element] = func(e *tree.Element) {
+			*into = defaultPolicy.DeadLetter
 			into.Kind = DeadLetterKind(kind)
 			s := scope{values: fields(into, strategy.settings...), ignored: ignoredInDeadLetter, strict: true}
 			if into.Kind == DeadLetterShared {

@@ -58,6 +58,9 @@ func (r *reader) readAuthorization(e *tree.Element) {
 				}
 			},
 			"tempDestinationAuthorizationEntry": func(e *tree.Element) {
+				if a.TempDestinations != nil {
+					r.report(Error, e, "a second %s; list all groups in one", e.Name)
+				}
 				a.TempDestinations = &Access{}
 				r.read(e, scope{values: fields(a.TempDestinations), wrappers: wrappers{e.Name: ""}, ignored: ignoredInAuthorization, strict: true})
 			},
@@ -69,6 +72,9 @@ func (r *reader) readAuthorization(e *tree.Element) {
 }
 
 func (r *reader) readSSLContext(e *tree.Element) {
+	if r.broker.SSLContext != nil {
+		r.report(Error, e, "a second sslContext; keep one, which serves every port and bridge")
+	}
 	c := &SSLContext{}
 	r.broker.SSLContext = c
 	r.read(e, scope{

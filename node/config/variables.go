@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -150,12 +151,14 @@ func closingBrace(text string) int {
 	return -1
 }
 
+var builtInUse = regexp.MustCompile(`\\?\$\{activemq\.(home|base|conf|data)(:[^{}]*)?\}`)
+
 // pinned replaces the variables that depend on where the file lies.
 func (v *variables) pinned(text string) string {
-	for name := range v.builtIn {
-		if value, err := v.expand("${" + name + "}"); err == nil {
-			text = strings.ReplaceAll(text, "${"+name+"}", value)
+	return builtInUse.ReplaceAllStringFunc(text, func(use string) string {
+		if value, err := v.expand(use); err == nil && !strings.Contains(value, "${") {
+			return value
 		}
-	}
-	return text
+		return use
+	})
 }

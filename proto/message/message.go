@@ -50,7 +50,8 @@ type Route struct {
 	Targets  []Target // for a topic message, who it is still meant for; empty is the next broker only
 }
 
-// Target is one instruction about a forwarded topic message. One of its fields is set.
+// Target is one instruction about a forwarded topic message. With both fields set,
+// it says to skip that queue at that broker only.
 type Target struct {
 	Broker string // the ID of a broker that the message is still meant for
 	Queue  string // a virtual-topic queue or composite member that has had its copy, as Destination.String writes it

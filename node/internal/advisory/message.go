@@ -67,7 +67,7 @@ func (o *origin) event(t topic, e *broker.Event) *message.Message {
 		return o.message(t, &message.RemoveInfo{Consumer: e.Consumer.ID}, property{"consumerCount", count})
 	case broker.SubscriptionRemoved:
 		key := message.SubscriptionKey{ClientID: e.Consumer.ClientID, Name: e.Consumer.SubscriptionName}
-		return o.message(t, &message.RemoveInfo{Subscription: key})
+		return o.message(t, &message.RemoveInfo{Subscription: key}, property{"consumerCount", count})
 	case broker.SlowConsumer:
 		return o.message(t, e.Consumer, property{"consumerId", e.Consumer.ID.String()})
 	case broker.FastProducer:

@@ -12,7 +12,7 @@ import (
 const (
 	discoverEvery = 200 * time.Millisecond
 	reportEvery   = time.Minute // an address that keeps failing is logged this often
-	// A link that lasted for steadyAfter is dialled again after promptRetry at most, and its back-off starts afresh.
+	// A link that lasted for steadyAfter is dialled again after promptRetry at most.
 	steadyAfter = 2 * time.Second
 	promptRetry = 100 * time.Millisecond
 )
@@ -107,6 +107,9 @@ func (n *Network) keepDialling(ctx context.Context, s *slot) {
 			if linked {
 				clear(reported)
 				steady = time.Since(began) >= steadyAfter
+				if !errors.Is(err, errHalted) {
+					wait = 0
+				}
 				break
 			}
 			if time.Since(reported[address]) >= reportEvery {
@@ -115,7 +118,6 @@ func (n *Network) keepDialling(ctx context.Context, s *slot) {
 			}
 		}
 		if steady {
-			wait = 0
 			sleep(ctx, min(s.connector.Backoff.Initial, promptRetry))
 			continue
 		}

@@ -56,10 +56,9 @@ type Change struct {
 	Subscription Subscription
 }
 
-// Changes returns, in order, the effects that have not been returned yet.
+// Changes returns, in order, the effects that have not been returned yet. Only the
+// goroutine that changes the table may call it, so it holds up no reader.
 func (t *Table) Changes() []Change {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	changes := t.changes
 	t.changes = nil
 	return changes

@@ -291,3 +291,16 @@ func TestATemporaryDestinationIsMirroredWhileItIsKnown(t *testing.T) {
 		t.Fatal("the mirror, and only the mirror, must end with the destination")
 	}
 }
+
+func TestATemporaryDestinationFollowsItsClientToAnotherBroker(t *testing.T) {
+	exists := Subscription{Destination: message.Destination{Kind: message.TempQueue, Name: "ID:1"}, Exists: true}
+	n := newNetwork(ttl(1), "a>b", "b>a")
+	n.subscribe("a", "t", exists)
+	n.subscribe("b", "t", exists)
+	if n.unsubscribe("a", "t"); len(n.changes("a", Mirror)) != 1 {
+		t.Fatal("the broker that the client left does not mirror its destination")
+	}
+	if n.unsubscribe("b", "t"); len(n.changes("a", Unmirror)) != 1 {
+		t.Fatal("the mirror outlived the destination")
+	}
+}

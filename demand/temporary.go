@@ -28,10 +28,17 @@ func (t *Table) holdTemporary(r *route) {
 }
 
 func (t *Table) releaseTemporary(r *route) {
-	if r.namesTemporary() {
-		t.temps[r.Destination].routes--
-		t.endUnused(r.Destination)
+	if !r.namesTemporary() {
+		return
 	}
+	temp := t.temps[r.Destination]
+	temp.routes--
+	if r.link == nil && temp.routes > 0 && t.localRoute(r.Key) == nil {
+		// Its client has moved to another broker, and made it again there.
+		temp.mirrored = true
+		t.changes = append(t.changes, Change{Kind: Mirror, Subscription: Subscription{Destination: r.Destination}})
+	}
+	t.endUnused(r.Destination)
 }
 
 func (t *Table) endUnused(d message.Destination) {

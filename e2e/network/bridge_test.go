@@ -2,6 +2,7 @@ package network
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -101,6 +102,29 @@ func TestAChainOfThree(t *testing.T) {
 		expect(t, worker, numbers(0, 10))
 		harness.Send(t, atC, queue, "last")
 		expect(t, worker, []string{"last"})
+	})
+
+	t.Run("demand of a shared durable subscription lasts until it is unsubscribed", func(t *testing.T) {
+		const topic = client.Destination("topic://PRICES")
+		ctx, shared := harness.Context(t), client.Shared("PRICES", "billing")
+		subscribe := func() *client.Consumer {
+			consumer, err := atC.Consume(ctx, shared, client.ConsumeOptions{DurableName: "billing"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return consumer
+		}
+		if err := subscribe().Close(ctx); err != nil {
+			t.Fatal(err)
+		}
+		awaitDemand(t, a, topic)
+		harness.Send(t, atA, topic, numbers(0, 3)...)
+		returned := subscribe()
+		expect(t, returned, numbers(0, 3))
+		if err := errors.Join(returned.Close(ctx), atC.Unsubscribe(ctx, "", shared)); err != nil {
+			t.Fatal(err)
+		}
+		awaitBridge(t, a, "wants it no longer", func(b adminapi.Bridge) bool { return b.State == adminapi.BridgeUp && !wants(b, topic) })
 	})
 
 	t.Run("messages follow their consumer back", func(t *testing.T) {

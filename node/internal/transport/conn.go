@@ -45,6 +45,20 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
+// Gather waits while input collects, so that the next Read takes many frames at
+// once. Meanwhile arrivals do not wake the runtime's poller, which costs more
+// than handling a frame. Only the connection's reader calls it.
+func (c *Conn) Gather(wait time.Duration) {
+	const plenty = 256 << 10
+	if tcp, ok := c.socket.(*net.TCPConn); ok {
+		if raw, err := tcp.SyscallConn(); err == nil { // Control fails only on a closed socket
+			_ = raw.Control(func(fd uintptr) { setLowWater(fd, plenty) })
+			defer func() { _ = raw.Control(func(fd uintptr) { setLowWater(fd, 1) }) }()
+		}
+	}
+	time.Sleep(wait)
+}
+
 // Established lifts the handshake deadline. An adapter calls it when the
 // client has completed its protocol's opening exchange.
 func (c *Conn) Established() {

@@ -7,3 +7,5 @@ package transport
 const canWriteDirectly = false
 
 func writeDirectly(uintptr, []byte) int { return 0 }
+
+func setLowWater(uintptr, int) {}

@@ -98,6 +98,20 @@ func TestOnePortTellsProtocolsApartAndExplainsTheRest(t *testing.T) {
 	}
 }
 
+func TestOneByteStillWakesAReaderThatHasGathered(t *testing.T) {
+	l, _ := listen(t, Connector{Protocol: Stomp}, Handlers{Stomp: func(conn *Conn) {
+		conn.Established()
+		conn.Gather(time.Millisecond)
+		_, _ = io.WriteString(conn, "?")
+		_, _ = io.CopyN(conn, conn, 1)
+	}})
+	client := dial(t, l, "")
+	_, _ = io.CopyN(client, client, 1)
+	if got := rest(t, client); got != "?" {
+		t.Errorf("the echo was %q", got)
+	}
+}
+
 func TestASilentClientIsClosedAfterTheHandshakeTime(t *testing.T) {
 	l, log := listen(t, Connector{HandshakeTimeout: 20 * time.Millisecond}, Handlers{})
 	rest(t, dial(t, l, ""))

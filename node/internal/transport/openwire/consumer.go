@@ -18,7 +18,8 @@ type consumer struct {
 	client      *client
 	id          message.ConsumerID
 	destination message.Destination
-	starved     bool // guarded by socket.mu: it is in socket.starved
+	prefetch    int32 // reader only
+	starved     bool  // guarded by socket.mu: it is in socket.starved
 }
 
 func (c *socket) addConsumer(v *wire.ConsumerInfo) {
@@ -41,8 +42,8 @@ func (c *socket) addConsumer(v *wire.ConsumerInfo) {
 		return
 	}
 	c.consumers[v.ID] = sink
-	if prefetch := sink.Info().Prefetch; prefetch != info.Prefetch {
-		c.Send(&wire.ConsumerControl{Consumer: v.ID, Destination: v.Destination, Prefetch: prefetch})
+	if sink.prefetch = sink.Info().Prefetch; sink.prefetch != info.Prefetch {
+		c.Send(&wire.ConsumerControl{Consumer: v.ID, Destination: v.Destination, Prefetch: sink.prefetch})
 	}
 	// Deliveries go before the response, so a new connection knows of the
 	// temporary destinations by the time that the application can use it.
@@ -109,6 +110,15 @@ func (c *socket) resumeStarved() {
 	for _, s := range waiting {
 		s.Resume()
 	}
+}
+
+// control restores the prefetch of a consumer that a failover client has reopened without one.
+func (c *socket) control(v *wire.ConsumerControl) {
+	if s := c.consumer(v.Consumer); s != nil {
+		s.prefetch = max(v.Prefetch, 0)
+		s.SetPrefetch(int(s.prefetch))
+	}
+	c.answer(v.Header, nil)
 }
 
 func (c *socket) pull(v *wire.MessagePull) {

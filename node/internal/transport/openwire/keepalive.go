@@ -28,13 +28,6 @@ type keepAlive struct {
 	written uint64
 }
 
-// Read is the decoder's source.
-func (k *keepAlive) Read(p []byte) (int, error) {
-	n, err := k.socket.conn.Read(p)
-	k.heard.Store(true)
-	return n, err
-}
-
 // start does nothing if silence is 0. The peer's own checks begin after delay.
 func (k *keepAlive) start(silence, delay time.Duration) {
 	if silence <= 0 {

@@ -1,7 +1,6 @@
 package openwire
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/skeinmq/skein/node/internal/broker"
@@ -69,6 +68,14 @@ func (c *socket) send(v *wire.Message) {
 	} else if p.windowed {
 		done = c.returnWindow(p.id, v.Value.Size())
 	}
+	if c.bridging.peer != nil && v.Destination.IsAdvisory() {
+		// A wildcard draws ActiveMQ's advisories across too. Nobody may publish
+		// those here, and a refusal would end the bridge.
+		if done != nil {
+			done(nil)
+		}
+		return
+	}
 	if c.bridging.peer != nil && v.Destination.IsTemporary() {
 		done = c.forgiving(done)
 	}
@@ -102,14 +109,15 @@ func (c *socket) send(v *wire.Message) {
 	}
 }
 
-var errBlob = errors.New("BlobMessage is not supported; send the content in a BytesMessage, or its URL in a TextMessage")
-
 // accept checks a message and sets what the sender has no say in.
 func (c *socket) accept(v *wire.Message, who *client) error {
 	m := v.Value
+	if _, nested := m.Data.(*message.Message); nested {
+		m.Data = nil // its body would count against no limit
+	}
 	switch {
 	case v.Blob:
-		return fmt.Errorf("%w: %w", broker.ErrInvalidMessage, errBlob)
+		return fmt.Errorf("%w: BlobMessage is not supported; send the content in a BytesMessage, or its URL in a TextMessage", broker.ErrInvalidMessage)
 	case m.ID == message.ID{}:
 		return fmt.Errorf("%w: it has no message ID; give it one", broker.ErrInvalidMessage)
 	case m.Destination.IsZero():

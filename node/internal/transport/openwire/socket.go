@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/node/internal/transport"
@@ -37,6 +38,7 @@ type socket struct {
 	// Reader only.
 	decoder      *wire.Decoder
 	version      int32
+	pace         pace
 	clients      map[string]*client
 	producers    map[message.ProducerID]*producer
 	consumers    map[message.ConsumerID]*consumer
@@ -65,7 +67,7 @@ func newSocket(s *Server, conn *transport.Conn) *socket {
 		consumers: map[message.ConsumerID]*consumer{},
 	}
 	c.keepAlive.socket = c
-	c.decoder = wire.NewDecoder(&c.keepAlive)
+	c.decoder = wire.NewDecoder(c)
 	c.writer = transport.NewWriter(conn, c.resumeStarved)
 	return c
 }
@@ -109,11 +111,23 @@ func (c *socket) Fail(cause error) {
 	c.conn.Close()
 }
 
+// Read is the decoder's source.
+func (c *socket) Read(p []byte) (int, error) {
+	if c.pace.shouldGather(time.Now) {
+		c.conn.Gather(gatherTime)
+	}
+	n, err := c.conn.Read(p)
+	c.pace.behind = n == len(p)
+	c.keepAlive.heard.Store(true)
+	return n, err
+}
+
 // read serves commands until the socket ends, and returns why it did.
 func (c *socket) read() error {
 	for {
 		next, err := c.decoder.Next()
 		if err == nil {
+			c.pace.count(c.canWait(next))
 			err = c.handle(next)
 		}
 		if err != nil {
@@ -170,10 +184,7 @@ func (c *socket) handle(next wire.Structure) error {
 	case *wire.ConsumerInfo:
 		c.addConsumer(v)
 	case *wire.ConsumerControl:
-		if consumer := c.consumer(v.Consumer); consumer != nil {
-			consumer.SetPrefetch(int(max(v.Prefetch, 0)))
-		}
-		c.answer(request, nil)
+		c.control(v)
 	case *wire.RemoveInfo:
 		c.remove(v)
 	case *wire.DestinationInfo:

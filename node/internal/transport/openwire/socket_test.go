@@ -145,6 +145,7 @@ func TestABridgeKeepsAMessagesPathButCannotVouchForAUser(t *testing.T) {
 			p.must(m)
 		}
 		p.fill(message.Destination{Kind: message.TempQueue, Name: "gone:1"}, "a late reply must not end the bridge")
+		p.fill(message.NewTopic("ActiveMQ.Advisory.Queue"), "nor must an advisory that a wildcard drew across")
 		p.write(p.consumer(orders, 2))
 		if path := p.receive("client", 0).Value.Path(); path != nil {
 			r.Errorf("a client's message kept the path %q", path)

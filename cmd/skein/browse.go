@@ -59,12 +59,15 @@ func newBrowseCommand() *cobra.Command {
 func printMessageTable(t *output.Text, list []adminapi.Message) {
 	t.Row("ID", "AGE", "PRIORITY", "REDELIVERIES", "TYPE", "SIZE", "BODY")
 	for _, m := range list {
-		body := output.Shorten(strings.Join(strings.Fields(m.Body), " "), 60)
-		if m.Encoding != "text" {
-			body = "(binary)"
-		}
-		t.Row(m.ID, output.Age(m.Timestamp), m.Priority, m.Redeliveries, m.Type, output.Bytes(int64(m.Size)), body)
+		t.Row(m.ID, output.Age(m.Timestamp), m.Priority, m.Redeliveries, m.Type, output.Bytes(int64(m.Size)), bodyPreview(m))
 	}
+}
+
+func bodyPreview(m adminapi.Message) string {
+	if m.Encoding != "text" {
+		return "(binary)"
+	}
+	return output.Shorten(strings.Join(strings.Fields(m.Body), " "), 60)
 }
 
 func printFullMessage(t *output.Text, m adminapi.Message) {

@@ -10,10 +10,11 @@ import (
 	"github.com/skeinmq/skein/proto/adminapi"
 )
 
-// purge, move and retry differ only in their words and their path.
+// purge, move, copy and retry differ only in their words and their path.
 func init() {
 	register(newPurgeCommand)
 	register(newMoveCommand)
+	register(newCopyCommand)
 	register(newRetryCommand)
 }
 
@@ -37,6 +38,15 @@ func newMoveCommand() *cobra.Command {
 		Example: `  skein move ORDERS ORDERS.PARKED
   skein move ORDERS ORDERS.WEST --selector "region = 'west'" --limit 1000`,
 		Args: cobra.ExactArgs(2),
+	})
+}
+
+func newCopyCommand() *cobra.Command {
+	return bulkCommand(adminapi.PathCopy, "Copied", 2, &cobra.Command{
+		Use:     "copy QUEUE TO",
+		Short:   "Copy messages to another queue",
+		Example: "  skein copy ActiveMQ.DLQ DEBUG --limit 10",
+		Args:    cobra.ExactArgs(2),
 	})
 }
 

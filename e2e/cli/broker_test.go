@@ -22,13 +22,18 @@ func TestOneBroker(t *testing.T) {
 			t.Fatalf("browsed %+v", messages)
 		}
 		o.expect(0, "Moved 1 message.", "move", "ORDERS", "PARKED", "--id", messages[1].ID)
-		o.expect(0, "shown as text two", "browse", "PARKED", "--full")
+		o.expect(0, "Copied 1 message.", "copy", "PARKED", "COPIES")
+		o.expect(0, "shown as text two", "browse", "COPIES", "--full")
 		o.expect(2, "add --yes", "purge", "ORDERS")
 		o.expect(2, "--selector is empty", "purge", "ORDERS", "--yes", "--selector", "")
 		o.expect(2, "selector", "purge", "ORDERS", "--yes", "--selector", "a =")
 		o.expect(5, "there is no queue://orders", "purge", "orders", "--yes")
 		o.expect(0, "Deleted 3 messages.", "purge", "ORDERS", "--yes")
 		o.expect(0, "Removed queue://PARKED.", "queues", "remove", "PARKED", "--yes")
+
+		must(t, c.Send(harness.Context(t), client.Queue("LATER"), client.Message{Body: "tomorrow", Properties: map[string]any{"AMQ_SCHEDULED_DELAY": 86_400_000}}))
+		o.expect(0, "tomorrow", "scheduled")
+		o.expect(0, "Removed 1", "scheduled", "remove", "--destination", "LATER", "--yes")
 
 		words := harness.Run(t, "__complete", "purge", "--admin", node.Admin(), "ORD").Stdout
 		if !strings.HasPrefix(words, "ORDERS\n") {
@@ -117,7 +122,7 @@ func TestACommandFollowsASlaveToTheMaster(t *testing.T) {
 	harness.Eventually(t, "the witness to answer", witness.Alive)
 
 	o := at(t, witness, "--user", "root", "--password", "secret")
-	o.expect(0, "Node "+group.Nodes[0].Name+", master", "status")
+	harness.Eventually(t, "the master's status", func() bool { return strings.Contains(o.run("status").Stdout, group.Nodes[0].Name+", master") })
 	o.expect(0, "NAME DEPTH", "queues")
 	if status := query[adminapi.Status](o, "status", "--local"); status.Node != witness.Name || status.Ready {
 		t.Errorf("with --local the status is %+v", status)

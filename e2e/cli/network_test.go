@@ -16,7 +16,9 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 	west, hub, east := harness.NewNode(t, "west"), harness.NewNode(t, "hub"), harness.NewNode(t, "east")
 	wire := relay.New(t, hub.Address())
 	hub.XML = harness.Connector("static:("+west.URL()+")", "") + `<destinationPolicy><policyMap><policyEntries>
-		<policyEntry queue="TIGHT" memoryLimit="64kb" producerFlowControl="true"/>
+		<policyEntry queue="TIGHT" memoryLimit="64kb" producerFlowControl="true">
+			<pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
+		</policyEntry>
 	</policyEntries></policyMap></destinationPolicy>`
 	east.XML = `<networkConnectors><networkConnector name="to-hub" uri="static:(` + wire.URL() + `)">
 		<excludedDestinations><queue physicalName="PRIVATE"/></excludedDestinations>
@@ -33,8 +35,8 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 	for _, queue := range []string{"PRIVATE", "FAR", "NEAR", "NOBODY"} {
 		harness.Send(t, atEast, client.Queue(queue), "hello")
 	}
-	for range 40 {
-		must(t, atEast.Send(harness.Context(t), client.Queue("TIGHT"), client.Message{Body: make([]byte, 32<<10), NonPersistent: true}))
+	for range 100 {
+		must(t, atEast.Send(harness.Context(t), client.Queue("TIGHT"), client.Message{Body: make([]byte, 128<<10), NonPersistent: true}))
 	}
 	harness.Receive(t, near, 1)
 	o.expect(0, "queue://NEAR 1 1", "bridges", "--demand")

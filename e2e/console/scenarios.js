@@ -42,9 +42,15 @@ async function post(path, body) {
 
 const open = (page, destination) => page.goto(`${WEST}/#/destination?${new URLSearchParams({ name: destination })}`);
 const see = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
-const press = (scope, name) => scope.getByRole('button', { name, exact: true }).click();
+// Everything is done by keyboard, which unlike a pointer cannot miss while the live page shifts.
+const press = (scope, name) => scope.getByRole('button', { name, exact: true, disabled: false }).press('Enter');
 const row = (page, text) => page.getByRole('row').filter({ hasText: text });
 const dialog = (page) => page.getByRole('dialog');
+
+async function confirm(page, verb) {
+  await press(dialog(page), verb);
+  await page.locator('dialog').waitFor({ state: 'detached' });
+}
 
 scenario('messages are sent, browsed, moved, deleted and purged', async (page) => {
   for (let n = 0; n < 30; n++) await post('messages', { destination: 'ORDERS', body: `order ${n}.`, properties: { n } });
@@ -53,13 +59,13 @@ scenario('messages are sent, browsed, moved, deleted and purged', async (page) =
   await press(page, 'Send a message');
   await page.getByLabel('Body').fill('typed by hand');
   await page.getByLabel('Properties').fill('n=99');
-  await press(dialog(page), 'Send');
+  await confirm(page, 'Send');
   await see(page, 'holds 31 messages');
   await press(page, 'Next');
-  await row(page, 'typed by hand').getByRole('checkbox').check();
+  await row(page, 'typed by hand').getByRole('checkbox').press('Space');
   await press(page, 'Move chosen');
   await page.getByLabel('To queue').fill('PARKED');
-  await press(dialog(page), 'Move');
+  await confirm(page, 'Move');
   await see(page, 'Moved 1 message.');
   await row(page, 'typed by hand').waitFor({ state: 'detached' });
 
@@ -70,15 +76,15 @@ scenario('messages are sent, browsed, moved, deleted and purged', async (page) =
   await press(page, 'Browse');
   await press(page, 'Delete matching');
   await page.keyboard.press('Enter'); // the focus starts on Cancel
-  await dialog(page).waitFor({ state: 'detached' });
+  await page.locator('dialog').waitFor({ state: 'detached' });
   await press(page, 'Delete matching');
-  await press(dialog(page), 'Delete');
+  await confirm(page, 'Delete');
   await see(page, 'Deleted 10 messages.');
 
   await open(page, 'queue://PARKED');
   await see(page, 'typed by hand');
   await press(page, 'Purge');
-  await press(dialog(page), 'Delete');
+  await confirm(page, 'Delete');
   await see(page, 'queue://PARKED is empty');
   await open(page, 'queue://ORDERS');
   await see(page, 'holds 20 messages');
@@ -87,11 +93,11 @@ scenario('messages are sent, browsed, moved, deleted and purged', async (page) =
 
 scenario('dead letters are retried', async (page) => {
   await open(page, 'queue://ActiveMQ.DLQ');
-  await row(page, 'poison').getByRole('button').click();
+  await row(page, 'poison').getByRole('button').press('Enter');
   await see(dialog(page), 'cannot parse it');
   await page.keyboard.press('Escape');
   await press(page, 'Retry all');
-  await press(dialog(page), 'Retry');
+  await confirm(page, 'Retry');
   await see(page, 'Retried 1 message.');
   await open(page, 'queue://JOBS');
   await see(page, 'holds 1 message');
@@ -101,9 +107,9 @@ scenario('markup in names, headers and bodies stays text', async (page) => {
   const [name, markup] = ['<b id=made&x="#?/', '<b id="made">bold</b>'];
   await post('messages', { destination: name, body: markup, correlationId: markup, properties: { [markup]: markup } });
   await page.goto(`${WEST}/#/queues`);
-  await page.getByRole('link', { name }).click();
+  await page.getByRole('link', { name }).press('Enter');
   await page.getByRole('heading', { name: `queue://${name}`, exact: true }).waitFor();
-  await row(page, markup).getByRole('button').click();
+  await row(page, markup).getByRole('button').press('Enter');
   await dialog(page).waitFor();
   assert.equal(await dialog(page).getByText(markup, { exact: true }).count(), 4);
   assert.equal(await page.locator('b').count(), 0);
@@ -126,7 +132,7 @@ scenario('lists page and filter by keyboard', async (page) => {
   await page.keyboard.press('Enter');
   await page.getByRole('heading', { name: 'queue://MANY.155', exact: true }).waitFor();
   await press(page, 'Remove');
-  await press(dialog(page), 'Remove');
+  await confirm(page, 'Remove');
   await see(page, 'Removed queue://MANY.155.');
   await see(page, '1 to 50');
 });
@@ -143,12 +149,13 @@ scenario('advisories arrive live and are filtered', async (page) => {
 });
 
 scenario('clients, subscriptions and routes are listed', async (page) => {
+  await post('messages', { destination: 'LATER', body: 'tomorrow', properties: { AMQ_SCHEDULED_DELAY: 86_400_000 } });
   await page.goto(WEST);
   for (const [link, text] of [
     ['Topics', 'PRICES'], ['Connections', 'billing'], ['Consumers', 'queue://INVOICES'], ['Virtual destinations', 'VirtualTopic.>'],
-    ['Subscriptions', 'offline'], ['Bridges', 'duplex'],
+    ['Subscriptions', 'offline'], ['Scheduled', 'tomorrow'], ['Bridges', 'duplex'],
   ]) {
-    await page.getByRole('link', { name: link, exact: true }).click();
+    await page.getByRole('link', { name: link, exact: true }).press('Enter');
     await page.getByRole('heading', { name: link, exact: true }).waitFor();
     await row(page, text).first().waitFor();
   }

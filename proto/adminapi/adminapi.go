@@ -21,6 +21,8 @@ const (
 	PathMessages        = "/api/v1/messages"
 	PathPurge           = "/api/v1/messages/purge"
 	PathMove            = "/api/v1/messages/move"
+	PathCopy            = "/api/v1/messages/copy"
+	PathScheduled       = "/api/v1/scheduled"
 	PathRetry           = "/api/v1/messages/retry"
 	PathExplain         = "/api/v1/explain"
 	PathAdvisories      = "/api/v1/advisories"

@@ -100,6 +100,12 @@ type Messages struct {
 	Next  string    `json:"next,omitempty"`
 }
 
+// Scheduled is a message that waits for its time.
+type Scheduled struct {
+	Due     time.Time `json:"due"`
+	Message Message   `json:"message"`
+}
+
 // SendRequest sends one text message.
 type SendRequest struct {
 	Destination   string         `json:"destination"`
@@ -123,14 +129,14 @@ type DestinationRequest struct {
 	Destination string `json:"destination"`
 }
 
-// BulkRequest chooses the messages of a queue to purge, move or retry: those that
+// BulkRequest chooses the messages of a queue to purge, move, copy or retry: those that
 // match both IDs and Selector, and all of them if neither is given.
 type BulkRequest struct {
 	Destination string   `json:"destination"`
 	IDs         []string `json:"ids,omitempty"`
 	Selector    string   `json:"selector,omitempty"`
 	Limit       int      `json:"limit,omitempty"` // 0 is no limit
-	To          string   `json:"to,omitempty"`    // for a move
+	To          string   `json:"to,omitempty"`    // for a move or a copy
 }
 
 // Progress is one line of the answer to a BulkRequest. The last line, and no

@@ -18,9 +18,10 @@ const progressInterval = 250 * time.Millisecond
 type operation string
 
 const (
-	purge operation = "purged messages"
-	move  operation = "moved messages"
-	retry operation = "retried messages"
+	purge     operation = "purged messages"
+	move      operation = "moved messages"
+	duplicate operation = "copied messages"
+	retry     operation = "retried messages"
 )
 
 // selection is some of a queue's messages.
@@ -108,8 +109,8 @@ func (t *term) choose(request adminapi.BulkRequest) (selection, int64, error) {
 
 func plan(b *broker.Broker, op operation, choice selection, to string) (func(context.Context) (int, error), error) {
 	switch {
-	case op != move && to != "":
-		return nil, invalid("only a move takes a destination in \"to\"")
+	case op != move && op != duplicate && to != "":
+		return nil, invalid("only a move or a copy takes a destination in \"to\"")
 	case op == purge:
 		return func(ctx context.Context) (int, error) { return b.Purge(ctx, choice.queue, choice.Selection) }, nil
 	case op == retry:
@@ -120,7 +121,10 @@ func plan(b *broker.Broker, op operation, choice selection, to string) (func(con
 		return nil, err
 	}
 	if !target.IsQueue() || target == choice.queue {
-		return nil, invalid("cannot move from %s to %s; name another queue", choice.queue, target)
+		return nil, invalid("messages of %s cannot go to %s; name another queue", choice.queue, target)
+	}
+	if op == duplicate {
+		return func(ctx context.Context) (int, error) { return b.Copy(ctx, choice.queue, target, choice.Selection) }, nil
 	}
 	return func(ctx context.Context) (int, error) { return b.Move(ctx, choice.queue, target, choice.Selection) }, nil
 }

@@ -17,7 +17,8 @@ import (
 const (
 	// sampleSize is how many waiting messages are tried against the selectors.
 	sampleSize = 100
-	// samplePages bounds the search for them among those that are in flight.
+	// samplePages and sampleBytes bound the search for them among those that are in flight.
+	sampleBytes   = 16 << 20
 	samplePages   = 50
 	routesTimeout = 3 * time.Second
 )
@@ -46,14 +47,15 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 
 	if d.IsTopic() {
 		facts.Subscriptions = slices.DeleteFunc(t.Broker.Subscriptions(), func(s broker.SubscriptionView) bool { return !s.Topic.Matches(d) })
-	} else if facts.Depth > facts.InFlight {
-		if facts.Waiting, err = t.sampleWaiting(d); err != nil {
-			return nil, err
-		}
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), routesTimeout)
 	defer cancel()
 	facts.Routes = t.Bridges.Routes(ctx, d)
+	if facts.NeedsSample() {
+		if facts.Waiting, err = t.sampleWaiting(d); err != nil {
+			return nil, err
+		}
+	}
 	return explain.Explain(facts), nil
 }
 
@@ -78,20 +80,18 @@ func (t *term) consumersAsMatched(d message.Destination) []broker.ConsumerView {
 
 func (t *term) sampleWaiting(queue message.Destination) ([]*message.Message, error) {
 	var waiting []*message.Message
-	cursor := ""
+	cursor, read := "", 0
 	for range samplePages {
-		found, next, err := t.Broker.Browse(queue, cursor, sampleSize-len(waiting), nil)
+		found, next, err := t.Broker.Browse(queue, cursor, sampleSize, nil)
 		if err != nil {
 			return nil, err
 		}
 		for _, b := range found {
-			if !b.InFlight {
-				headers := b.Message.Clone()
-				headers.Body = nil // no selector reads it, and it may be large
-				waiting = append(waiting, headers)
+			if read += b.Message.Size(); !b.InFlight && len(waiting) < sampleSize {
+				waiting = append(waiting, b.Message)
 			}
 		}
-		if cursor = next; next == "" || len(waiting) == sampleSize {
+		if cursor = next; next == "" || len(waiting) == sampleSize || read > sampleBytes {
 			break
 		}
 	}

@@ -51,7 +51,7 @@ func (unbridged) Routes(context.Context, message.Destination) []adminapi.Route {
 
 // fixture is the admin port of node "a".
 type fixture struct {
-	*testing.T
+	testing.TB
 	server *Server
 	url    string
 	client *http.Client
@@ -59,7 +59,7 @@ type fixture struct {
 	resign func()
 }
 
-func newFixture(t *testing.T, adjust func(*Options)) *fixture {
+func newFixture(t testing.TB, adjust func(*Options)) *fixture {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func newFixture(t *testing.T, adjust func(*Options)) *fixture {
 	if adjust != nil {
 		adjust(&options)
 	}
-	f := &fixture{T: t, server: New(options), url: "http://" + listener.Addr().String()}
+	f := &fixture{TB: t, server: New(options), url: "http://" + listener.Addr().String()}
 	f.client = &http.Client{Transport: &http.Transport{}, Timeout: patience}
 	t.Cleanup(func() {
 		f.client.CloseIdleConnections()

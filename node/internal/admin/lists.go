@@ -15,11 +15,7 @@ import (
 
 // page sorts items, unless order is nil, and cuts out the part that the request asks for.
 func page[T any](r *http.Request, items []T, order func(a, b T) int) (adminapi.Page[T], error) {
-	offset, err := number(r, "offset", 0, 0, math.MaxInt32)
-	if err != nil {
-		return adminapi.Page[T]{}, err
-	}
-	limit, err := number(r, "limit", defaultPageSize, 1, maxPageSize)
+	offset, limit, err := pageBounds(r)
 	if err != nil {
 		return adminapi.Page[T]{}, err
 	}
@@ -28,6 +24,13 @@ func page[T any](r *http.Request, items []T, order func(a, b T) int) (adminapi.P
 	}
 	rest := items[min(offset, len(items)):]
 	return adminapi.Page[T]{Items: orEmpty(rest[:min(limit, len(rest))]), Offset: offset, Total: len(items)}, nil
+}
+
+func pageBounds(r *http.Request) (offset, limit int, err error) {
+	if offset, err = number(r, "offset", 0, 0, math.MaxInt32-maxPageSize); err == nil {
+		limit, err = number(r, "limit", defaultPageSize, 1, maxPageSize)
+	}
+	return offset, limit, err
 }
 
 func filterOf(r *http.Request) string { return strings.ToLower(r.URL.Query().Get("filter")) }

@@ -54,6 +54,7 @@ func TestSendBrowseMoveAndPurge(t *testing.T) {
 	}{
 		{"purge", `"ids":["` + ids[4] + `","ID:unknown"]`, 1, "012356789"},
 		{"move", `"to":"B","selector":"n >= 5","limit":2`, 2, "0123789"},
+		{"copy", `"to":"B","selector":"n = 3"`, 1, "0123789"},
 		{"purge", `"selector":"n < 2"`, 2, "23789"},
 		{"retry", `"limit":0`, 0, "23789"}, // none is a dead letter
 		{"purge", `"limit":0`, 5, ""},
@@ -64,7 +65,7 @@ func TestSendBrowseMoveAndPurge(t *testing.T) {
 		}
 		f.holds("A", "", step.left)
 	}
-	f.holds("B", "", "56")
+	f.holds("B", "", "563")
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {

@@ -90,7 +90,7 @@ func TestOpenAPISchemasMatchTheGoTypes(t *testing.T) {
 		adminapi.Progress{}, adminapi.Explanation{}, adminapi.Advisory{}, adminapi.Released{},
 		adminapi.NodeRequest{}, adminapi.SendRequest{}, adminapi.BulkRequest{}, adminapi.DestinationRequest{}, adminapi.ReleaseRequest{},
 		adminapi.Page[adminapi.Destination]{}, adminapi.Page[adminapi.Subscription]{}, adminapi.Page[adminapi.Consumer]{},
-		adminapi.Page[adminapi.Connection]{}, adminapi.Page[adminapi.Bridge]{}, adminapi.Page[adminapi.VirtualDestination]{},
+		adminapi.Page[adminapi.Scheduled]{}, adminapi.Page[adminapi.Connection]{}, adminapi.Page[adminapi.Bridge]{}, adminapi.Page[adminapi.VirtualDestination]{},
 	} {
 		goType := reflect.TypeOf(value)
 		name := goType.Name()

@@ -16,6 +16,7 @@ declare namespace Api {
     connections: Page<Connection>;
     bridges: Page<Bridge>;
     'virtual-destinations': Page<VirtualDestination>;
+    scheduled: Page<Scheduled>;
     messages: Messages;
     explain: Explanation;
   };
@@ -113,6 +114,10 @@ declare namespace Api {
 
   interface Released {
     transfers: number;
+  }
+
+  interface Scheduled {
+    due: string; message: Message;
   }
 
   interface Sent {

@@ -57,12 +57,14 @@ func (r *report) noConsumer(waiting bool) {
 
 // selectors returns the distinct selectors of all that could take a message,
 // here or over a bridge. The empty one takes everything.
-func (r *report) selectors() []string {
+func (f Facts) selectors() []string {
 	var texts []string
-	for _, c := range r.local {
-		texts = append(texts, c.Info.Selector)
+	for _, c := range f.Consumers {
+		if isLocal(c) {
+			texts = append(texts, c.Info.Selector)
+		}
 	}
-	for _, route := range r.Routes {
+	for _, route := range f.Routes {
 		if route.Verdict == adminapi.VerdictForwarding || route.Verdict == adminapi.VerdictRemoteFull {
 			texts = append(texts, route.Selector)
 		}

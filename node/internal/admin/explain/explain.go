@@ -22,10 +22,19 @@ type Facts struct {
 	Totals        broker.Totals
 	Consumers     []broker.ConsumerView
 	Subscriptions []broker.SubscriptionView // of a topic
-	Waiting       []*message.Message        // the first of a queue's that no consumer holds
+	Waiting       []*message.Message        // the first of a queue's that no consumer holds, if NeedsSample
 	Routes        []adminapi.Route
 	Virtual       []adminapi.VirtualDestination // those that match the name
 }
+
+// NeedsSample reports whether the other facts leave room for Waiting to matter:
+// messages wait, and everybody who could take them has a selector.
+func (f Facts) NeedsSample() bool {
+	selectors := f.selectors()
+	return f.Destination.IsQueue() && f.Depth > f.InFlight && len(selectors) > 0 && !slices.Contains(selectors, "")
+}
+
+func isLocal(c broker.ConsumerView) bool { return !c.Info.Browser && !c.Info.NetworkSubscription }
 
 // report collects the findings.
 type report struct {
@@ -37,9 +46,7 @@ type report struct {
 // Explain draws the conclusions, the gravest first.
 func Explain(facts Facts) adminapi.Explanation {
 	r := &report{Facts: facts, findings: []adminapi.Finding{}}
-	r.local = slices.DeleteFunc(slices.Clone(facts.Consumers), func(c broker.ConsumerView) bool {
-		return c.Info.Browser || c.Info.NetworkSubscription
-	})
+	r.local = slices.DeleteFunc(slices.Clone(facts.Consumers), func(c broker.ConsumerView) bool { return !isLocal(c) })
 	slices.SortFunc(r.local, func(a, b broker.ConsumerView) int { return strings.Compare(a.Info.ID.String(), b.Info.ID.String()) })
 	if facts.Destination.IsQueue() {
 		r.queue()
@@ -62,7 +69,7 @@ func (r *report) summary(stuck bool) string {
 	switch {
 	case stuck && r.Depth == 0:
 		return fmt.Sprintf("%s is empty, but messages for it are held up.", r.Destination)
-	case stuck && r.DequeueRate > 0:
+	case stuck && r.DequeueRate > 0 && len(r.selectors()) > 0:
 		return holds + ", and not all of them are moving."
 	case stuck:
 		return holds + ", and nothing is moving."

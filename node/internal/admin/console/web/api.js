@@ -10,7 +10,7 @@ export class Refusal extends Error {
   }
 }
 
-const READ_TIMEOUT_MS = 15_000;
+const READ_TIMEOUT_MS = 30_000;
 
 /**
  * @param {string} path
@@ -85,8 +85,8 @@ async function* lines(response) {
 }
 
 /**
- * Purges, moves or retries. Aborting the signal stops the work.
- * @param {'purge' | 'move' | 'retry'} operation
+ * Purges, moves, copies or retries. Aborting the signal stops the work.
+ * @param {'purge' | 'move' | 'copy' | 'retry'} operation
  * @param {Api.BulkRequest} choice
  * @param {AbortSignal} signal
  * @param {(progress: Api.Progress) => void} report

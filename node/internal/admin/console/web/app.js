@@ -9,6 +9,7 @@ import { connections, consumers, subscriptions } from './views/clients.js';
 import { destination } from './views/destination.js';
 import { queues, topics } from './views/destinations.js';
 import { overview } from './views/overview.js';
+import { scheduled } from './views/scheduled.js';
 import { virtual } from './views/virtual.js';
 import { badge, problem } from './widgets.js';
 
@@ -18,6 +19,7 @@ const PAGES = [
   { path: '/queues', title: 'Queues', view: queues },
   { path: '/topics', title: 'Topics', view: topics },
   { path: '/subscriptions', title: 'Subscriptions', view: subscriptions },
+  { path: '/scheduled', title: 'Scheduled', view: scheduled },
   { path: '/virtual', title: 'Virtual destinations', view: virtual },
   { path: '/connections', title: 'Connections', view: connections },
   { path: '/consumers', title: 'Consumers', view: consumers },

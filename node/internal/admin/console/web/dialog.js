@@ -2,15 +2,13 @@ import { reason } from './api.js';
 import { byId, h, render } from './dom.js';
 import { button } from './widgets.js';
 
-const TOAST_MS = 8000;
-let toastTimer = 0;
-
-/** @param {string} text */
-function toast(text) {
-  render(byId('toast'), text);
-  clearTimeout(toastTimer);
-  toastTimer = window.setTimeout(() => render(byId('toast')), TOAST_MS);
-}
+/**
+ * Says what was done until the next click or key, however long that takes.
+ * @param {string} text
+ */
+const toast = (text) => render(byId('toast'), text);
+addEventListener('pointerdown', () => toast(''));
+addEventListener('keydown', () => toast(''));
 
 /**
  * @param {string} title

@@ -9,7 +9,7 @@ import { h } from './dom.js';
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Child | Child[]} cell
- * @property {'number' | 'wrap'} [style]
+ * @property {'number' | 'wrap' | 'narrow'} [style]
  * @property {string} [sort] the API's name for the order of this column
  */
 

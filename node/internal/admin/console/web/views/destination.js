@@ -28,8 +28,8 @@ export function destination(signal, name) {
     render(figures, h('div', { class: 'tiles' },
       tile(`Depth, ${format.bytes(d.bytes)}`, format.number(d.depth), `depth ${name}`, d.depth, 'accent'),
       tile('In flight', format.number(d.inFlight), `flight ${name}`, d.inFlight, 'accent'),
-      tile('In a second', format.rate(d.enqueueRate), `in ${name}`, d.enqueueRate, 'good'),
-      tile('Out a second', format.rate(d.dequeueRate), `out ${name}`, d.dequeueRate, 'good')));
+      tile('Messages in/s', format.rate(d.enqueueRate), `in ${name}`, d.enqueueRate, 'good'),
+      tile('Messages out/s', format.rate(d.dequeueRate), `out ${name}`, d.dequeueRate, 'good')));
   }, () => render(figures)); // the explanation tells of the same failure
 
   poll(signal, async () => {

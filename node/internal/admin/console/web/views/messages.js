@@ -1,8 +1,9 @@
 import { bulk, get } from '../api.js';
-import { ask, labelled, show } from '../dialog.js';
+import { ask, labelled } from '../dialog.js';
 import { h, render } from '../dom.js';
 import * as format from '../format.js';
 import { badge, button, pager, problem, table } from '../widgets.js';
+import { preview, showMessage } from './message.js';
 
 const PAGE_SIZE = 25;
 const BODY_BYTES = 64 * 1024;
@@ -45,7 +46,7 @@ export function messageBrowser(queue) {
   }
 
   /**
-   * @param {'purge' | 'move' | 'retry'} operation
+   * @param {'purge' | 'move' | 'copy' | 'retry'} operation
    * @param {string} verb
    * @param {string} past
    */
@@ -53,9 +54,11 @@ export function messageBrowser(queue) {
     const choice = chosen.size > 0 ? { destination: queue, ids: [...chosen] } : { destination: queue, selector };
     const which = chosen.size > 0 ? format.count(chosen.size, 'message') : selector ? `every message that matches ${selector}` : 'every message';
     const to = h('input', { required: true, autocomplete: 'off' });
+    const target = labelled('To queue', to);
     const content = {
       purge: h('p', {}, 'This cannot be undone. Messages that a consumer holds stay.'),
-      move: labelled('To queue', to),
+      move: target,
+      copy: target,
       retry: h('p', {}, 'Each goes back to its original destination.'),
     }[operation];
     await ask({
@@ -83,9 +86,9 @@ export function messageBrowser(queue) {
 
   /** @type {import('../widgets.js').Column<Api.Message>[]} */
   const columns = [
-    { title: '', cell: checkbox },
+    { title: '', style: 'narrow', cell: checkbox },
     { title: 'ID', cell: (m) => [button(m.id, () => showMessage(m), { class: 'link' }), m.inFlight && badge('plain', 'in flight')] },
-    { title: 'Body', cell: (m) => (m.encoding === 'text' ? format.shorten(m.body.slice(0, 400), 120) : badge('plain', m.type)) },
+    { title: 'Body', cell: preview },
     { title: 'Size', style: 'number', cell: (m) => format.bytes(m.size) },
     { title: 'Priority', style: 'number', cell: (m) => m.priority },
     { title: 'Age', style: 'number', cell: (m) => format.age(m.timestamp) },
@@ -99,6 +102,7 @@ export function messageBrowser(queue) {
       (deadLetters || items.some((m) => m.properties?.dlqDeliveryFailureCause)) &&
         button(`Retry ${scope}`, () => act('retry', 'Retry', 'Retried'), { disabled, 'data-key': 'retry' }),
       button(`Move ${scope}`, () => act('move', 'Move', 'Moved'), { disabled }),
+      button(`Copy ${scope}`, () => act('copy', 'Copy', 'Copied'), { disabled }),
       button(scope === 'all' ? 'Purge' : `Delete ${scope}`, () => act('purge', 'Delete', 'Deleted'), { disabled, class: 'danger' }));
     render(body,
       table(columns, items, (m) => m.id, next ? 'Nothing matches in this part of the queue. Next searches on.' : 'There are no messages.'),
@@ -128,31 +132,4 @@ export function messageBrowser(queue) {
       if (changed && !selector) load();
     },
   };
-}
-
-/** @param {Api.Message} m */
-function showMessage(m) {
-  const headers = {
-    JMSMessageID: m.id,
-    JMSDestination: m.destination,
-    'Original destination': m.originalDestination,
-    JMSTimestamp: m.timestamp,
-    JMSExpiration: m.expires,
-    JMSPriority: m.priority,
-    JMSCorrelationID: m.correlationId,
-    JMSReplyTo: m.replyTo,
-    JMSType: m.jmsType,
-    JMSXGroupID: m.group,
-    Persistent: m.persistent,
-    Redeliveries: m.redeliveries,
-  };
-  const terms = (/** @type {Record<string, unknown>} */ entries) => h('dl', {},
-    Object.entries(entries).flatMap(([name, value]) => (value === undefined ? [] : [h('dt', {}, name), h('dd', {}, format.value(value))])));
-  const note = `${m.type}, ${format.bytes(m.size)}${m.encoding === 'text' ? '' : ', in base64'}${m.truncated ? '; only its start is shown' : ''}`;
-  show('Message',
-    terms(headers),
-    m.properties && h('p', {}, h('strong', {}, 'Properties')),
-    m.properties && terms(m.properties),
-    h('p', {}, h('strong', {}, 'Body '), h('span', { class: 'muted' }, note)),
-    h('pre', { tabindex: 0 }, m.body));
 }

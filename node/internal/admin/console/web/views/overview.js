@@ -22,8 +22,8 @@ export function overview(signal) {
     render(load,
       h('div', { class: 'tiles' },
         tile('Messages held', format.number(totals.depth), 'depth', totals.depth, 'accent'),
-        tile('In a second', format.rate(totals.enqueueRate), 'in', totals.enqueueRate, 'good'),
-        tile('Out a second', format.rate(totals.dequeueRate), 'out', totals.dequeueRate, 'good'),
+        tile('Messages in/s', format.rate(totals.enqueueRate), 'in', totals.enqueueRate, 'good'),
+        tile('Messages out/s', format.rate(totals.dequeueRate), 'out', totals.dequeueRate, 'good'),
         tile('Connections', format.number(totals.connections), 'connections', totals.connections, 'accent'),
         usageTile('Memory', totals.memory)),
       card('Deepest queues', table(destinationColumns, deepest.items, (d) => d.destination, 'There are no queues yet.')));

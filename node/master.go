@@ -79,7 +79,7 @@ func (n *Node) openBroker(m *master, term *raftstore.Term, url string) (err erro
 // openNetwork recovers the bridges and lets peers reach them. It dials nobody yet.
 func (n *Node) openNetwork(m *master, url string) (err error) {
 	options := network.Options{
-		Broker: m.broker, Advisor: m.advisor, Guard: n.guard, Logger: n.log, URL: url,
+		Broker: m.broker, Advisor: m.advisor, TopicsOf: m.routes.TopicsOf, Guard: n.guard, Logger: n.log, URL: url,
 		Pool: n.pool, TLS: n.certs.Client, Foreign: m.openwire.Dial,
 		Certificate: func(ctx context.Context) *x509.Certificate { return rpc.Socket(ctx).PeerCertificate() },
 	}

@@ -20,9 +20,7 @@ func BenchmarkBacklog(b *testing.B) {
 	for _, roundTrip := range []time.Duration{0, 50 * time.Millisecond} {
 		b.Run("rtt="+roundTrip.String(), func(b *testing.B) {
 			east, west := harness.NewNode(b, "east"), harness.NewNode(b, "west")
-			link := relay.New(b, west.Address())
-			link.Set(relay.Fault{Delay: roundTrip / 2})
-			east.XML = connectors(connector("wan", static(link.URL()), ""))
+			east.XML = connectors(connector("wan", static(distant(b, west.Address(), roundTrip)), ""))
 			start(west, east)
 			var body strings.Builder
 			for body.Len() < 1024 {
@@ -40,8 +38,8 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 }
 
-// BenchmarkMeshControlTraffic counts the bytes on all links of a full mesh at the default
-// TTL, keep-alives included, for each subscription made. Run it with -benchtime 500x.
+// BenchmarkMeshControlTraffic counts the bytes that one subscription puts on all links of
+// a full mesh at the default TTL. The median leaves keep-alives out. Run it with -benchtime 50x.
 func BenchmarkMeshControlTraffic(b *testing.B) {
 	for _, size := range []int{3, 5, 10} {
 		b.Run("brokers="+strconv.Itoa(size), func(b *testing.B) {
@@ -52,18 +50,19 @@ func BenchmarkMeshControlTraffic(b *testing.B) {
 				}
 				return total
 			}
-			subscriber, before := harness.Dial(b, nodes[0].Address()), passed()
-			var topic client.Destination
+			subscriber, costs := harness.Dial(b, nodes[0].Address()), []int64{}
 			b.ResetTimer()
 			for i := range b.N {
-				topic = client.Topic("NEWS." + strconv.Itoa(i))
+				before, topic := passed(), client.Topic("NEWS."+strconv.Itoa(i))
 				harness.Consume(b, subscriber, topic)
-			}
-			for _, n := range nodes[1:] {
-				awaitDemand(b, n, topic)
+				for _, n := range nodes[1:] {
+					awaitDemand(b, n, topic)
+				}
+				costs = append(costs, passed()-before)
 			}
 			b.StopTimer()
-			b.ReportMetric(float64(passed()-before)/float64(b.N), "bytes/subscription")
+			slices.Sort(costs)
+			b.ReportMetric(float64(costs[len(costs)/2]), "bytes/subscription")
 		})
 	}
 }
@@ -86,6 +85,5 @@ func mesh(b *testing.B, size int) (nodes []*harness.Node, relays []*relay.Relay)
 			return len(up) == 2*(size-1)
 		})
 	}
-	time.Sleep(time.Second) // new links exchange maps of the network, which is not what is measured
 	return nodes, relays
 }

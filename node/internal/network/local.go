@@ -91,9 +91,6 @@ func (l *local) destination(info *message.DestinationInfo) {
 		return
 	}
 	if !d.IsTemporary() {
-		if l.topicsOf == nil {
-			return
-		}
 		topics := l.topicsOf(d.Name)
 		if len(topics) == 0 {
 			return

@@ -29,7 +29,7 @@ type Guard interface {
 	Login(name, password string, certificate *x509.Certificate) (broker.Principal, error)
 }
 
-// Options are what a Network works with. The first four are required.
+// Options are what a Network works with. The first five are required.
 type Options struct {
 	Broker  *broker.Broker
 	Advisor *advisory.Advisor

@@ -21,7 +21,7 @@ import (
 
 const bedPatience = 90 * time.Second
 
-var smallSizes = sizes{segment: 16 << 10, snapshot: 48 << 10, lagging: 96 << 10, holding: 2 << 20, overlay: 32 << 10, garbage: 256 << 10}
+var smallSizes = sizes{segment: 16 << 10, snapshot: 48 << 10, lagging: 96 << 10, holding: 2 << 20, unapplied: 64 << 10, overlay: 32 << 10, garbage: 256 << 10}
 
 // bed is the nodes of one broker in this process, each on a file system that can crash.
 type bed struct {

@@ -101,6 +101,9 @@ func (s *Store) openData() (*data, error) {
 	if err := d.open(); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
+	if s.opts.Group.Witness && d.manifest.State != 0 {
+		return nil, errors.Join(fmt.Errorf("%s holds messages, which a witness does not: leave out --witness, or give --data an empty directory", s.opts.Dir), d.close())
+	}
 	opened.Store(true)
 	if st := d.state.Load(); st != nil && st.Err() != nil {
 		return nil, errors.Join(st.Err(), d.close())

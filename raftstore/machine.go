@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -89,11 +90,25 @@ func (l haltingLog) GetLog(index uint64, out *raft.Log) error {
 }
 
 func (l haltingLog) StoreLogs(entries []*raft.Log) error {
+	l.store.awaitMachine()
 	err := l.Log.StoreLogs(entries)
 	if err != nil {
 		l.store.fail(err)
 	}
 	return err
+}
+
+// awaitMachine holds the log back while the state machine is far behind. Raft
+// queues committed entries for it by count, which could be gigabytes on a slave
+// that catches up faster than Pebble takes them.
+func (s *Store) awaitMachine() {
+	for s.running.Load() && s.ctx.Err() == nil {
+		st := s.data.state.Load()
+		if st == nil || s.data.log.BytesBetween(st.Applied()+1, s.group.Raft().AppliedIndex()+1) <= s.opts.sizes.unapplied {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (l haltingLog) DeleteRange(from, to uint64) error {

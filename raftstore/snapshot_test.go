@@ -202,6 +202,11 @@ func TestARestoredBackupIsANewBrokerThatCanGrow(t *testing.T) {
 	if _, err := restore(dir, bytes.NewReader(backup.Bytes())); err == nil || !strings.Contains(err.Error(), "not empty") {
 		t.Fatalf("restoring over a data directory gave %v", err)
 	}
+	witness := first.opts
+	witness.Group.Witness = true
+	if _, err := Open(witness); err == nil || !strings.Contains(err.Error(), "--witness") {
+		t.Fatalf("starting a witness from a backup gave %v", err)
+	}
 	first.start()
 	b.send(101, 104)
 	if id := first.store.group.GroupID(); id == "" || id == old.nodes[0].store.group.GroupID() {

@@ -46,15 +46,19 @@ type Options struct {
 // sizes are the byte budgets of a node. Raft counts entries, which says little
 // about memory or disk, so its own snapshot and trimming rules are switched off.
 type sizes struct {
-	segment  int64 // one file of the log
-	snapshot int64 // log above the last snapshot, which a restart replays
-	lagging  int64 // log kept for a slave that is behind
-	holding  int64 // log kept by a witness, or for a slave that is receiving a snapshot
-	overlay  int   // applied between two batches to Pebble
-	garbage  int64 // deleted data that Pebble may hold
+	segment   int64 // one file of the log
+	snapshot  int64 // log above the last snapshot, which a restart replays
+	lagging   int64 // log kept for a slave that is behind
+	holding   int64 // log kept by a witness, or for a slave that is receiving a snapshot
+	unapplied int64 // committed entries that wait in memory for the state machine
+	overlay   int   // applied between two batches to Pebble
+	garbage   int64 // deleted data that Pebble may hold
 }
 
-var defaultSizes = sizes{segment: 8 << 20, snapshot: 24 << 20, lagging: 64 << 20, holding: 1 << 30, overlay: 8 << 20, garbage: 48 << 20}
+var defaultSizes = sizes{
+	segment: 8 << 20, snapshot: 24 << 20, lagging: 64 << 20, holding: 1 << 30,
+	unapplied: 32 << 20, overlay: 8 << 20, garbage: 48 << 20,
+}
 
 const (
 	// maxAppendEntries times state.MaxEntryBytes bounds one replication call.

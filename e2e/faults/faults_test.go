@@ -101,6 +101,8 @@ func (plan schedule) run(t *testing.T) {
 	load := startWorkload(t, w, plan.pace, plan.padding)
 	harness.Eventually(t, "every flow runs", load.progress())
 
+	defer load.report() // also when a flow stalls, which a violation may explain
+
 	var deck []int // shuffled, so that every kind comes up before any does again
 	for struck := 0; struck < plan.faults && !t.Failed(); {
 		sites := []*site{w.east, w.west}
@@ -130,7 +132,7 @@ func (plan schedule) run(t *testing.T) {
 		}
 		harness.Eventually(t, "every flow runs again", load.progress())
 	}
-	load.finish(w)
+	load.drain(w)
 }
 
 func TestEveryKindOfFaultOnce(t *testing.T) {

@@ -79,18 +79,17 @@ func (s *site) heal() {
 
 var adminClient = &http.Client{Timeout: 5 * time.Second}
 
-// members returns the site's nodes as its master sees them.
-func (s *site) members() []adminapi.Node {
-	response, err := adminClient.Get("http://" + s.Master().Admin() + adminapi.PathCluster)
+// clusterOf returns a node's view of its broker, which is empty if it does not answer.
+func clusterOf(n *harness.Node) (cluster adminapi.Cluster) {
+	response, err := adminClient.Get("http://" + n.Admin() + adminapi.PathCluster)
 	if err != nil {
-		return nil
+		return cluster
 	}
 	defer response.Body.Close()
-	var cluster adminapi.Cluster
 	if json.NewDecoder(response.Body).Decode(&cluster) != nil {
-		return nil
+		return adminapi.Cluster{}
 	}
-	return cluster.Nodes
+	return cluster
 }
 
 // awaitWhole waits until the site has exactly three voters, all of which answer.
@@ -99,7 +98,7 @@ func (s *site) members() []adminapi.Node {
 func (s *site) awaitWhole(t *testing.T, gone string) (ids map[string]string) {
 	t.Helper()
 	harness.Eventually(t, s.name+" has three voters that answer", func() bool {
-		members := s.members()
+		members := clusterOf(s.Master()).Nodes
 		ids = map[string]string{}
 		for _, m := range members {
 			if m.Voter && m.Reachable && m.ID != gone {

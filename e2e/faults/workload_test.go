@@ -31,19 +31,18 @@ type workload struct {
 	pace    time.Duration // between one producer's sends
 	padding int           // bytes in a message besides its name
 
-	producing, running context.Context
-	stopProducing      context.CancelFunc
-	producers, others  sync.WaitGroup
-	consumed           map[client.Destination]*atomic.Int64
+	producing, running  context.Context
+	stopProducing, stop context.CancelFunc
+	producers, others   sync.WaitGroup
+	consumed            map[client.Destination]*atomic.Int64
 }
 
 func startWorkload(t *testing.T, w *network, pace time.Duration, padding int) *workload {
 	l := &workload{t: t, pace: pace, padding: padding, consumed: map[client.Destination]*atomic.Int64{}}
-	var stop context.CancelFunc
-	l.running, stop = context.WithCancel(context.Background())
+	l.running, l.stop = context.WithCancel(context.Background())
 	l.producing, l.stopProducing = context.WithCancel(l.running)
 	defer t.Cleanup(func() { // registered last, so that it runs before the clients close
-		stop()
+		l.stop()
 		l.producers.Wait()
 		l.others.Wait()
 	})
@@ -234,8 +233,8 @@ func (l *workload) progress() func() bool {
 	}
 }
 
-// finish stops the producers, lets the consumers drain the queues, and checks the history.
-func (l *workload) finish(w *network) {
+// drain stops the producers, and lets the consumers empty the queues.
+func (l *workload) drain(w *network) {
 	l.t.Helper()
 	l.stopProducing()
 	stopped := make(chan struct{})
@@ -251,10 +250,16 @@ func (l *workload) finish(w *network) {
 		l.Begin([]string{name}, nil)(outcomeOf(harness.Dial(l.t, s.Addresses()...).Send(harness.Context(l.t), queue, l.message(name))))
 	}
 	pending := func(v Violation) bool { return v.Kind == Lost || v.Kind == Split }
-	found := l.Check()
-	for deadline := time.Now().Add(harness.Patience); slices.ContainsFunc(found, pending) && time.Now().Before(deadline); found = l.Check() {
+	for deadline := time.Now().Add(harness.Patience); slices.ContainsFunc(l.Check(), pending) && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
+	l.stop() // or a transaction under way could look split
+	l.others.Wait()
+}
+
+func (l *workload) report() {
+	l.t.Helper()
+	found := l.Check()
 	for _, v := range found[:min(len(found), 20)] {
 		l.t.Error(v)
 	}

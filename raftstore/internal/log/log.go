@@ -335,6 +335,18 @@ func (l *Log) StartWithin(limit int64) uint64 {
 	return l.segments[i].first
 }
 
+// BytesBetween adds up the entries that the log holds from index from up to, but not including, to.
+func (l *Log) BytesBetween(from, to uint64) (bytes int64) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, s := range l.segments {
+		if start, end := max(from, s.first), min(to, s.next()); start < end {
+			bytes += s.bounds[end-s.first] - s.bounds[start-s.first]
+		}
+	}
+	return bytes
+}
+
 // DiskBytes returns the size of the log's files.
 func (l *Log) DiskBytes() (files int64) {
 	l.mu.RLock()

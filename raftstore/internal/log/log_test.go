@@ -218,6 +218,15 @@ func TestAnAppendBeyondTheEndReplacesTheLog(t *testing.T) {
 	}
 }
 
+func TestBytesBetweenSpansSegments(t *testing.T) {
+	mem, _ := filled(t)
+	l := open(t, mem, 256)
+	const pair = 2*(headerSize+20) + 1
+	if some, all := l.BytesBetween(3, 11), l.BytesBetween(0, 99); some != 4*pair || all != 6*pair {
+		t.Errorf("8 entries take %d bytes and all 12 take %d, want %d and %d", some, all, 4*pair, 6*pair)
+	}
+}
+
 func TestStableSurvivesPowerLossAndReportsDamage(t *testing.T) {
 	mem := vfs.NewCrashableMem()
 	must(t, CreateStable(mem, "/vote"))

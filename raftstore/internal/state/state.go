@@ -81,6 +81,7 @@ type State struct {
 
 	garbage                 garbage
 	bodies, bytes, dangling atomic.Int64
+	applied                 atomic.Uint64
 	sweeping                atomic.Bool
 }
 
@@ -182,6 +183,7 @@ func (s *State) lane(k store.Key) *lane {
 
 // publish updates what is read without a lock.
 func (s *State) publish() {
+	s.applied.Store(s.summary.Index)
 	s.bodies.Store(s.summary.bodies)
 	s.bytes.Store(s.summary.bytes)
 	s.sweeping.Store(len(s.dropped) > 0)
@@ -232,6 +234,9 @@ func (s *State) Position() Position {
 	defer s.mu.RUnlock()
 	return s.summary.Position
 }
+
+// Applied is Position's index, for the price of an atomic load.
+func (s *State) Applied() uint64 { return s.applied.Load() }
 
 // Sweeping reports whether dropped queues still hold references. Every entry
 // that is applied removes some.

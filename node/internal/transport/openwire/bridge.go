@@ -22,7 +22,13 @@ type Network interface {
 }
 
 // SetNetwork must be called before Serve for duplex bridges to be accepted.
-func (s *Server) SetNetwork(network Network) { s.network = network }
+func (s *Server) SetNetwork(network Network) {
+	s.attach = func(peer message.BrokerInfo, c bridge.Connector, address string, may bridge.Permit, out bridge.Outlet) (activemq.Demand, error) {
+		return network.AttachForeign(peer, c, address, may, out)
+	}
+}
+
+type attachFunc func(message.BrokerInfo, bridge.Connector, string, bridge.Permit, bridge.Outlet) (activemq.Demand, error)
 
 // bridging is the state of a socket whose other end is a broker.
 type bridging struct {
@@ -30,8 +36,12 @@ type bridging struct {
 	connector bridge.Connector    // of whichever side dialled
 	dialled   bool                // this broker did, so its own configuration vouches for the peer
 	loggedIn  bool
-	link      *activemq.Link // our messages' way out; nil on a one-way bridge towards us
+	durables  *wire.BrokerSubscriptionInfo // ActiveMQ 5 sends these before it logs in
+	link      *activemq.Link               // our messages' way out; nil on a one-way bridge towards us
 }
+
+// maxDurablesFrame is room, before the login, for tens of thousands of subscriptions.
+const maxDurablesFrame = 16 << 20
 
 var errNoNetwork = errors.New("this broker accepts no duplex bridges; give each side a one-way connector")
 
@@ -85,6 +95,9 @@ func (c *socket) meetBroker(v *wire.BrokerInfo) error {
 	}
 	connector.Duplex = v.Duplex
 	c.bridging.peer, c.bridging.connector = &v.BrokerInfo, connector
+	if connector.SyncDurable {
+		c.decoder.SetMaxFrameSize(min(c.conn.Connector.MaxFrameSize, maxDurablesFrame))
+	}
 	c.answer(v.Header, nil)
 	return nil
 }
@@ -110,14 +123,17 @@ func (c *socket) bridgeLoggedIn(who *client) error {
 	if b.dialled || !b.connector.Duplex {
 		return nil
 	}
-	network := c.server.network
-	if network == nil {
+	if c.server.attach == nil {
 		return errNoNetwork
 	}
 	var err error
 	b.link, err = activemq.Accepted(c, *b.peer, b.connector, func(peer message.BrokerInfo, out bridge.Outlet) (activemq.Demand, error) {
-		return network.AttachForeign(peer, b.connector, "tcp://"+c.conn.RemoteAddr().String(), may, out)
+		return c.server.attach(peer, b.connector, "tcp://"+c.conn.RemoteAddr().String(), may, out)
 	})
+	if err == nil && b.durables != nil {
+		_, err = b.link.Handle(b.durables)
+		b.durables = nil
+	}
 	return err
 }
 

@@ -34,7 +34,7 @@ type Options struct {
 // Server is the OpenWire adapter of one term.
 type Server struct {
 	options Options
-	network Network
+	attach  attachFunc // nil until SetNetwork
 }
 
 // NewServer returns a Server. It starts nothing.

@@ -193,12 +193,14 @@ func (c *socket) handle(next wire.Structure) error {
 		c.unsubscribe(v)
 	case *wire.BrokerInfo:
 		return c.meetBroker(v)
+	case *wire.BrokerSubscriptionInfo:
+		c.bridging.durables = v
+		c.answer(request, nil)
 	case *wire.KeepAliveInfo:
 		if request.ResponseRequired {
 			c.Send(&wire.KeepAliveInfo{})
 		}
-	case *wire.ConnectionControl, *wire.ControlCommand, *wire.FlushCommand, *wire.BrokerSubscriptionInfo,
-		*wire.ProducerAck, *wire.ConnectionError:
+	case *wire.ConnectionControl, *wire.ControlCommand, *wire.FlushCommand, *wire.ProducerAck, *wire.ConnectionError:
 		c.answer(request, nil)
 	default:
 		c.answer(request, fmt.Errorf("%w: only a broker sends a %T", broker.ErrIllegalState, command))

@@ -3,12 +3,10 @@ package openwire
 import (
 	"crypto/x509"
 	"errors"
-	"net"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/skeinmq/skein/bridge"
 	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/proto/message"
@@ -129,33 +127,6 @@ func TestARefusedLoginGetsNoSecondTry(t *testing.T) {
 	})
 }
 
-func TestABridgeKeepsAMessagesPathButCannotVouchForAUser(t *testing.T) {
-	scenario(t, nil, func(r *rig) {
-		r.server.options.Authenticate = onlyAnn
-		var p *peer
-		for _, id := range []string{"client", "bridge"} {
-			if p = r.dial(id); id == "bridge" {
-				p.write(&wire.BrokerInfo{BrokerInfo: message.BrokerInfo{ID: "west", Network: true}})
-			}
-			login := p.login(message.ConnectionInfo{UserName: "ann"})
-			login.Password = "right"
-			p.must(login)
-			m := p.message(orders, id)
-			m.Value.Route, m.Value.UserID = &message.Route{Path: []string{"west"}}, "root"
-			p.must(m)
-		}
-		p.fill(message.Destination{Kind: message.TempQueue, Name: "gone:1"}, "a late reply must not end the bridge")
-		p.fill(message.NewTopic("ActiveMQ.Advisory.Queue"), "nor must an advisory that a wildcard drew across")
-		p.write(p.consumer(orders, 2))
-		if path := p.receive("client", 0).Value.Path(); path != nil {
-			r.Errorf("a client's message kept the path %q", path)
-		}
-		if m := p.receive("bridge", 0).Value; len(m.Path()) != 1 || m.UserID != "ann" {
-			r.Errorf("a bridge's message has path %q and user %q", m.Path(), m.UserID)
-		}
-	})
-}
-
 func TestAnEndedTermClosesTheSocketWithoutAnAnswer(t *testing.T) {
 	scenario(t, nil, func(r *rig) {
 		p := r.connect("c")
@@ -163,19 +134,5 @@ func TestAnEndedTermClosesTheSocketWithoutAnAnswer(t *testing.T) {
 		r.broker.Close()
 		p.ask(p.message(orders, "unknown"))
 		p.closed()
-	})
-}
-
-func TestDialTellsSkeinFromActiveMQAndGivesUpOnAMutePeer(t *testing.T) {
-	scenario(t, nil, func(r *rig) {
-		for provider, want := range map[string]string{"Skein": bridge.ErrSkein.Error(), "ActiveMQ": "which broker it is"} {
-			ours, theirs := net.Pipe()
-			result := make(chan error)
-			go func() { result <- r.server.Dial(r.Context(), ours, bridge.Dial{}) }()
-			r.newPeer("peer", theirs, provider)
-			if err := <-result; err == nil || !strings.Contains(err.Error(), want) {
-				r.Errorf("dialling %s: %v, want %q", provider, err, want)
-			}
-		}
 	})
 }

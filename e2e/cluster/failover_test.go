@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
@@ -121,8 +121,7 @@ func TestASlaveFarBehindCatchesUpBySnapshot(t *testing.T) {
 	trimmed := func() bool {
 		return !slices.ContainsFunc(firstSegments, func(path string) bool { _, err := os.Stat(path); return err == nil })
 	}
-	bulk, body := harness.Dial(t, g.Addresses()...), make([]byte, 2<<20)
-	_, _ = rand.Read(body) // documented never to fail
+	bulk, body := harness.Dial(t, g.Addresses()...), bytes.Repeat([]byte("snapshot"), 256<<10)
 	for sent := 0; sent < 64 && !trimmed(); sent++ {
 		if err := bulk.Send(harness.Context(t), client.Queue("BULK"), client.Message{Body: body}); err != nil {
 			t.Fatal(err)

@@ -151,6 +151,9 @@ func (g *Group) add(ctx context.Context, node string) error {
 		if g.roster().has(id) {
 			return nil
 		}
+		if slices.ContainsFunc(g.namesakes(g.roster(), id), g.reachable) {
+			return fmt.Errorf("%w: a running member is already called %q; give each node its own --node", ErrRefused, node)
+		}
 		return g.enrol(ctx, id)
 	})
 	if err != nil {
@@ -175,17 +178,22 @@ func (g *Group) add(ctx context.Context, node string) error {
 	})
 }
 
+// findRunning looks for a while, since the node may have only just been started.
 func (g *Group) findRunning(ctx context.Context, node string) (raft.ServerID, error) {
-	for _, d := range g.survey(ctx).nodes {
-		if d.Node != node && string(d.Server) != node {
-			continue
+	for deadline := g.clock() + g.patience(); ; {
+		for _, d := range g.survey(ctx).nodes {
+			if d.Node != node && string(d.Server) != node {
+				continue
+			}
+			if d.Group != "" && d.Group != g.GroupID() {
+				return "", fmt.Errorf("%w: node %s holds another broker's data; empty its data directory and start it again", ErrRefused, node)
+			}
+			return d.Server, nil
 		}
-		if d.Group != "" && d.Group != g.GroupID() {
-			return "", fmt.Errorf("%w: node %s holds another broker's data; empty its data directory and start it again", ErrRefused, node)
+		if g.clock() > deadline || !sleep(ctx, busyPace) {
+			return "", fmt.Errorf("%w %q: no such node is running; start it with this brokerName, --raft, --gossip and --join", ErrUnknownNode, node)
 		}
-		return d.Server, nil
 	}
-	return "", fmt.Errorf("%w %q: no such node is running; start it with this brokerName, --raft, --gossip and --join", ErrUnknownNode, node)
 }
 
 // remove takes a member out, unless the rest could not carry on.
@@ -237,8 +245,7 @@ func (g *Group) transfer(ctx context.Context, node string) error {
 		if err != nil || heir == g.self {
 			return err
 		}
-		// Commits pause during a transfer, so none is begun that would take long.
-		if g.caughtUp(heir) {
+		if g.fitToLead(heir) {
 			g.log.Info("handing over", "to", g.book.lookup(heir).Node)
 			if err = g.await(ctx, r.LeadershipTransferToServer(heir, addressOf(heir))); err == nil {
 				return nil

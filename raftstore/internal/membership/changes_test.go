@@ -3,6 +3,8 @@ package membership
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -179,5 +181,17 @@ func TestStatusShowsLagFromAnyNode(t *testing.T) {
 	eventually(t, "all is well", func() bool {
 		status := nodes[1].Status(t.Context())
 		return status.Copies == 2 && len(status.Warnings) == 0 && status.Members[1].Lag == 0
+	})
+}
+
+func TestAnInvitationToAFrozenNodeIsGivenUp(t *testing.T) {
+	n := newSite(t).form("a")[0]
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // it never accepts
+	must(t, err)
+	defer frozen.Close()
+	n.book.learn("b#1", contact{"b", frozen.Addr().String()})
+	// Dialling has a far longer limit of its own, and fails with another error.
+	eventually(t, "the call ends at the election timeout", func() bool {
+		return errors.Is(n.transport.TimeoutNow("b#1", "b#1", nil, nil), os.ErrDeadlineExceeded)
 	})
 }

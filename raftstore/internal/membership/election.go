@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (g *Group) passOnLeadership() {
 		if g.Raft().State() != raft.Leader {
 			continue
 		}
-		if heir, ok := g.heir(); ok && g.caughtUp(heir) {
+		if heir, ok := g.heir(); ok && g.fitToLead(heir) {
 			if err := g.await(g.ctx, g.Raft().LeadershipTransferToServer(heir, addressOf(heir))); err != nil {
 				g.log.Debug("the witness could not pass leadership on", "error", err)
 			}
@@ -74,12 +75,21 @@ func (g *Group) passOnLeadership() {
 }
 
 // heir is the reachable voter that stores messages and has the most of the log.
+// Among equals it is the one that answered last, which has surely not frozen.
 func (g *Group) heir() (raft.ServerID, bool) {
 	var heir raft.ServerID
+	var best follower
 	for _, id := range g.roster().storingVoters() {
-		if id != g.self && g.reachable(id) && (heir == "" || g.progress.of(id).match > g.progress.of(heir).match) {
-			heir = id
+		f := g.progress.of(id)
+		if id != g.self && g.reachable(id) && cmp.Or(cmp.Compare(f.match, best.match), cmp.Compare(f.heard, best.heard)) > 0 {
+			heir, best = id, f
 		}
 	}
 	return heir, heir != ""
+}
+
+// fitToLead says whether a transfer to id would be over at once. Commits pause
+// while one runs, so no other is begun.
+func (g *Group) fitToLead(id raft.ServerID) bool {
+	return g.caughtUp(id) && g.clock()-g.progress.of(id).heard < g.options.Timeout/2
 }

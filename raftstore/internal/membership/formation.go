@@ -42,6 +42,14 @@ func (g *Group) form(held *proposal, s survey) error {
 	}
 	founders := chooseFounders(g.asCaller(), s.nodes)
 	if founders == nil {
+		for _, d := range s.nodes {
+			if d.Node == g.options.Node {
+				return fmt.Errorf("the node at %s is also called %q; give each node its own --node", d.Address, d.Node)
+			}
+			if d.Replicas != g.options.Replicas && d.Replicas != 1 {
+				return fmt.Errorf("node %s has --replicas %d, and this one has %d; give all the same", d.Node, d.Replicas, g.options.Replicas)
+			}
+		}
 		g.notices.say(slog.LevelInfo, "", "waiting for more nodes with the same brokerName and --replicas to form the broker",
 			"replicas", g.options.Replicas, "found", len(s.nodes)+1)
 		return nil
@@ -68,7 +76,12 @@ func chooseFounders(self caller, others []description) []raft.ServerID {
 		return 0
 	}
 	slices.SortFunc(candidates, func(a, b caller) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Server, b.Server)) })
-	candidates = slices.CompactFunc(candidates, func(a, b caller) bool { return a.Node == b.Node })
+	named := map[string]bool{}
+	candidates = slices.DeleteFunc(candidates, func(c caller) bool {
+		taken := named[c.Node]
+		named[c.Node] = true
+		return taken
+	})
 	if len(candidates) < self.Replicas || isWitness(candidates[0].Server) {
 		return nil
 	}

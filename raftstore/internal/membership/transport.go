@@ -135,10 +135,18 @@ func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, 
 	return pastStaleConns(ask)
 }
 
-// TimeoutNow lets its receiver be elected at once, so the lease ends first.
+// TimeoutNow lets its receiver be elected at once, so the lease ends first. Raft
+// commits nothing until the call returns, so a frozen receiver is soon given up.
 func (t *transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
 	t.group.progress.surrender()
-	return pastStaleConns(func() error { return t.NetworkTransport.TimeoutNow(id, target, req, resp) })
+	deadline := time.Now().Add(t.group.options.Timeout)
+	defer time.AfterFunc(t.group.options.Timeout, func() { t.group.endpoint.hangUp(id) }).Stop()
+	return pastStaleConns(func() error {
+		if !time.Now().Before(deadline) {
+			return os.ErrDeadlineExceeded
+		}
+		return t.NetworkTransport.TimeoutNow(id, target, req, resp)
+	})
 }
 
 // pastStaleConns repeats a call that may have failed only because a pooled

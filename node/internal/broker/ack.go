@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -46,7 +47,7 @@ func (c *Consumer) pick(a *Ack, tx *Transaction, out []*entry) ([]*entry, error)
 	if c.closed {
 		return out, fmt.Errorf("%w: the consumer %s has closed, and what it held has gone back", ErrUnknownDelivery, c.reader.info.ID)
 	}
-	last := c.find(a.Tag, a.ID, a.Destination)
+	last := c.find(a.Tag, a.ID, a.Destination, tx)
 	if last == nil {
 		name := fmt.Sprintf("delivery %d", a.Tag)
 		if a.ID != (message.ID{}) {
@@ -87,9 +88,9 @@ func (c *Consumer) pick(a *Ack, tx *Transaction, out []*entry) ([]*entry, error)
 }
 
 // find returns the held entry that is named, searching from where the last acknowledgement ended.
-func (c *Consumer) find(tag uint64, id message.ID, d message.Destination) *entry {
+func (c *Consumer) find(tag uint64, id message.ID, d message.Destination, tx *Transaction) *entry {
 	byID := id != message.ID{}
-	var sameID *entry
+	var sameID, again *entry
 	for pass, from := range [2]*entry{c.hint, c.head} {
 		for e := from; e != nil && (pass == 0 || e != c.hint); e = e.Data.next {
 			switch {
@@ -97,7 +98,11 @@ func (c *Consumer) find(tag uint64, id message.ID, d message.Destination) *entry
 				if e.Data.tag == tag {
 					return e
 				}
-			case e.Data.tx != nil || !sameMessage(e.Message.ID, id):
+			case !sameMessage(e.Message.ID, id):
+			case e.Data.tx != nil:
+				if e.Data.tx == tx { // a client names its whole batch each time that an XA branch is suspended
+					again = e
+				}
 			case e.Data.tag == tag || (tag == 0 && (d.IsZero() || d == e.Message.Destination)):
 				return e
 			case sameID == nil || (d == e.Message.Destination && d != sameID.Message.Destination):
@@ -105,7 +110,7 @@ func (c *Consumer) find(tag uint64, id message.ID, d message.Destination) *entry
 			}
 		}
 	}
-	return sameID
+	return cmp.Or(sameID, again)
 }
 
 // findFirst returns where a range that ends at last begins: at the head, if id is not held.

@@ -24,6 +24,7 @@ type address struct {
 	policy      atomic.Pointer[config.Policy]
 	route       atomic.Pointer[cachedRoute]
 	subscribers list[*subscription]
+	audience    atomic.Pointer[audience]
 	expansions  list[*expansion]
 	memory      meter
 	removed     atomic.Bool
@@ -129,7 +130,7 @@ func (b *Broker) register(a *address) {
 		}
 	}
 	for _, s := range b.subscriptions.Match(a.dest, nil) {
-		if b.allowed(s.who, Read, a.dest) == nil {
+		if b.allowed(s.who.Load(), Read, a.dest) == nil {
 			s.bind(a)
 		}
 	}

@@ -75,7 +75,7 @@ func (w *batch) recycle() {
 	}
 	w.unit.Reset()
 	w.spill.Reset()
-	w.plan.reset()
+	w.clearPlan()
 	w.pending, w.settled, w.restored = emptied(w.pending), emptied(w.settled), emptied(w.restored)
 	w.unpin, w.events, w.then = emptied(w.unpin), emptied(w.events), emptied(w.then)
 	w.b, w.done, w.sender, w.ordered = nil, nil, nil, false
@@ -157,7 +157,6 @@ func (w *batch) enqueue(s *stop, wait bool) {
 		w.append(&both.entry, boxes[0], s, wait)
 	default:
 		entries, shared := make([]entry, len(boxes)), &charge{}
-		const entrySize = 112
 		w.b.charge(shared, s.meter(boxes[0]), size+int64(len(boxes))*entrySize, len(boxes))
 		for i, box := range boxes {
 			entries[i].Size, entries[i].Data.charge = size, shared

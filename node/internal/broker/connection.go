@@ -237,6 +237,13 @@ func (c *Connection) finished(weight int64, done func(error), err error) {
 func (c *Connection) AddDestination(d message.Destination) error {
 	return c.changeDestinations(d, func(d message.Destination, a *address) (err error) {
 		switch {
+		case a != nil && d.IsTemporary() && a.origin.owner == nil:
+			// Its failover client has moved here from the broker that it was mirrored from.
+			if a.origin.connection != "" && a.origin.connection != c.info.ID {
+				return fmt.Errorf("%w: %s belongs to a connection of another broker; choose another name", ErrInvalidDestination, d)
+			}
+			a.origin, c.temporaries[a] = origin{owner: c, connection: c.info.ID}, struct{}{}
+			c.b.emit(a.event(DestinationAdded))
 		case a != nil:
 		case d.IsTemporary():
 			if a, err = c.b.createAddress(d, origin{owner: c, connection: c.info.ID}, false); err == nil {

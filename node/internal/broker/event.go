@@ -24,6 +24,7 @@ const (
 
 // What becomes of messages. These are raised from many goroutines with no lock
 // held, and only if the policy's switch is on and Observer.Watching agrees.
+// Watching itself may be asked under a queue's lock.
 const (
 	MessageDelivered    EventKind = iota + 16 // Message: it has arrived, or its transaction has committed
 	MessageConsumed                           // Message, Consumer

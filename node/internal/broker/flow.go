@@ -32,7 +32,7 @@ func (w *batch) shortage(waited bool) *shortage {
 	for i := range w.stops {
 		s := &w.stops[i]
 		a, boxes := s.address, w.boxes[s.first:s.end]
-		tight := a.memory.spare() == 0 || b.memory.spare() == 0
+		tight := min(a.memory.spare(), b.memory.spare()) <= int64(s.message.Size()+len(boxes)*entrySize)
 		storeChecked := false
 		for _, m := range boxes {
 			if !tight && (storeChecked || !s.message.Persistent) {
@@ -124,7 +124,6 @@ func (b *Broker) Room(d message.Destination) int64 {
 			_ = w.reachTarget(probe, a, target, routing{always: true}) // only the limit could refuse it
 		}
 	}
-	clear(w.seen)
 	for _, each := range w.reached {
 		confined := each.policy.Load().VMCursor && each.policy.Load().ProducerFlowControl // its outboxes too
 		if each.box != nil {

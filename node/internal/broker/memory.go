@@ -16,6 +16,9 @@ const (
 	shedBodyBytes    = 2 << 10 // the smallest body worth dropping while its message is in flight
 )
 
+// entrySize is about what each queue adds to a message that several share.
+const entrySize = 112
+
 // signal wakes those who wait for a condition. Raising it costs one load while nobody does.
 type signal struct {
 	wanted atomic.Bool

@@ -220,6 +220,10 @@ func (p *Producer) attempt(s send, waited bool) *shortage {
 		p.refuse(s, err)
 		return nil
 	}
+	if m.Destination == schedulerTopic {
+		p.manageSchedule(s)
+		return nil
+	}
 	remembered := p.history != nil && s.tx == nil && m.ID.Producer == p.info.ID
 	w := b.newBatch()
 	var short *shortage
@@ -267,6 +271,9 @@ func (p *Producer) enlist(s send) {
 	if err := s.tx.fits(s.weight); err != nil {
 		p.refuse(s, err)
 		return
+	}
+	if id := s.message.ID; p.history != nil && id.Producer == p.info.ID {
+		p.history.pass(id.Sequence)
 	}
 	proceed := s.tx.arrived(s.message, nil)
 	p.conn.finished(s.weight, s.done, nil)

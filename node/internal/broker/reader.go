@@ -73,7 +73,7 @@ func (r *reader) attach(m *mailbox) {
 	}
 	switch {
 	case r.tapper != nil:
-		a.Wants = func(msg *message.Message) bool { return r.selector.Matches(msg) && r.tapper.Wants(msg) }
+		a.Wants, a.Yields = r.tapper.Wants, true // or a message that cannot cross would be stranded
 	case r.selector != nil && m.sub == nil: // a subscription selects as messages arrive
 		a.Wants = r.selector.Matches
 	}

@@ -58,11 +58,11 @@ func (b *Broker) applyPolicies() {
 // applyRights brings wildcards into line with the rights, and returns the connections to evict.
 func (b *Broker) applyRights() map[*Connection]error {
 	b.eachSubscription(func(s *subscription) {
-		if s.who == nil {
+		if s.who.Load() == nil {
 			return
 		}
 		for a := range s.bound {
-			if b.allowed(s.who, Read, a.dest) != nil {
+			if b.allowed(s.who.Load(), Read, a.dest) != nil {
 				s.unbind(a)
 			}
 		}

@@ -172,7 +172,6 @@ func (r *recovery) inDoubt(id store.QueueID, record queueRecord) error {
 	}
 	t := &Transaction{b: b, xid: &XID{record.format, record.key.ClientID, record.key.Name}, state: txPrepared, queue: id}
 	for _, p := range h.parked {
-		p.entry.Redeliveries = max(p.entry.Redeliveries-1, p.entry.Message.Redeliveries) // a rollback counts this delivery
 		t.acks = append(t.acks, txAck{entry: p.entry})
 	}
 	if stored, err = b.store.Scan(nil, store.Key{Queue: id, Lane: sentLane}, store.Limit{}); err != nil {
@@ -205,6 +204,9 @@ func (r *recovery) adopt(parked store.Entry) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Its own count is exact, whatever the queue's marks suggest.
+	counted, _, _ := decodeMeta(original.Meta)
+	e.Redeliveries = max(counted, e.Message.Redeliveries)
 	r.b.charge(e.Data.charge, m.meter, e.Size, 1)
 	m.q.Adopt(e)
 	return e, nil

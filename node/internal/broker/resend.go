@@ -12,8 +12,11 @@ import (
 const (
 	// resendMemory is how long a lost failover client has to come back and resend.
 	resendMemory = 24 * time.Hour
-	// maxRanges bounds a history. Only a refused send leaves a gap, and the oldest range goes first.
-	maxRanges = 32
+	// Only a refused send leaves a gap between ranges. A history of more than fewRanges
+	// forgets those that are resendWindow sends old, and never has more than maxRanges.
+	fewRanges    = 8
+	maxRanges    = 4096
+	resendWindow = 100_000
 )
 
 // resends knows what each failover client's producer has stored, so that a resend is stored once.
@@ -149,11 +152,19 @@ func (h *history) add(seq int64) bool {
 	case precedes:
 		h.ranges[at].first = seq
 	default:
-		if h.ranges = slices.Insert(h.ranges, at, span{seq, seq}); len(h.ranges) > maxRanges {
-			h.ranges = slices.Delete(h.ranges, 0, 1)
-		}
+		h.ranges = slices.Insert(h.ranges, at, span{seq, seq})
+	}
+	for len(h.ranges) > maxRanges || (len(h.ranges) > fewRanges && seq-h.ranges[0].last > resendWindow) {
+		h.ranges = h.ranges[1:]
 	}
 	return true
+}
+
+// pass fills the gap that a send in a transaction would leave. Such a send is never taken for a resend.
+func (h *history) pass(seq int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.add(seq)
 }
 
 // storeOnce submits a send with the new ranges or, if it is a resend, only a barrier,
@@ -163,7 +174,7 @@ func (h *history) storeOnce(w *batch, m *message.Message, submit func() bool) bo
 	defer h.mu.Unlock()
 	// A non-persistent send only fills its gap.
 	if fresh := h.add(m.ID.Sequence); !fresh && m.Persistent {
-		w.plan.reset()
+		w.clearPlan()
 		w.ordered = true
 		return w.submit()
 	}

@@ -16,10 +16,11 @@ type plan struct {
 	boxes  []*mailbox
 
 	// Scratch space for routing one message.
-	targets []Target
-	reached []*address
-	seen    map[*address]struct{}
-	served  []message.Destination
+	targets  []Target
+	reached  []*address
+	seen     map[*address]struct{}
+	served   []message.Destination
+	narrowed []*subscription
 }
 
 // body is a message as it is stored: once, for all of its stops.
@@ -46,8 +47,10 @@ func (s *stop) meter(m *mailbox) *meter {
 	return m.meter
 }
 
-func (p *plan) reset() {
+func (p *plan) clearPlan() {
 	p.bodies, p.stops, p.boxes, p.reached = emptied(p.bodies), emptied(p.stops), emptied(p.boxes), emptied(p.reached)
+	p.narrowed = emptied(p.narrowed)
+	clear(p.seen)
 }
 
 func (p *plan) addBody(m *message.Message) int {
@@ -182,7 +185,7 @@ func (w *batch) stopAt(a *address, source int, forward bool) {
 	if a.box != nil {
 		w.boxes = append(w.boxes, a.box)
 	}
-	for _, s := range a.subscribers.load() {
+	for _, s := range w.candidates(a, m) {
 		if s.wants(m) {
 			w.boxes = append(w.boxes, s.box)
 		}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -83,12 +84,12 @@ func parseCron(v message.Value) (cron.Schedule, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, nil
 	}
-	if n := len(strings.Fields(text)); n != 5 { // the parser also panics on a time zone with no fields
-		return nil, fmt.Errorf("it has %d fields", n)
+	if strings.Contains(text, "=") { // ActiveMQ has no such prefix, and the parser panics on a bad one
+		return nil, errors.New("it cannot name a time zone")
 	}
 	times, err := cronParser.Parse(text)
 	if err == nil && times.Next(time.Now()).IsZero() {
-		return nil, fmt.Errorf("no day matches it")
+		return nil, errors.New("no day matches it")
 	}
 	return times, err
 }

@@ -174,10 +174,12 @@ type ScheduledView struct {
 	Message *message.Message
 }
 
+func (j job) view(m *message.Message) ScheduledView { return ScheduledView{time.UnixMilli(j.due), m} }
+
 // Scheduled returns the first limit scheduled messages, soonest first.
 func (b *Broker) Scheduled(ctx context.Context, limit int) (views []ScheduledView, err error) {
 	err = b.eachJob(ctx, func(_ *batch, j job, m *message.Message) bool {
-		views = append(views, ScheduledView{time.UnixMilli(j.due), m})
+		views = append(views, j.view(m))
 		return len(views) < limit
 	})
 	return views, err
@@ -186,7 +188,7 @@ func (b *Broker) Scheduled(ctx context.Context, limit int) (views []ScheduledVie
 // Unschedule removes the scheduled messages that match, with their repeats, and returns their number.
 func (b *Broker) Unschedule(ctx context.Context, match func(ScheduledView) bool) (n int, err error) {
 	err = b.eachJob(ctx, func(w *batch, j job, m *message.Message) bool {
-		if match(ScheduledView{time.UnixMilli(j.due), m}) {
+		if match(j.view(m)) {
 			w.unit.DeleteRecord(tableSchedule, j.key())
 			w.unit.RemoveRef(j.anchor())
 			n++

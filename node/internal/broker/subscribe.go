@@ -25,7 +25,7 @@ func (c *Connection) AddConsumer(info message.ConsumerInfo, opts ConsumerOptions
 	consumer := &Consumer{conn: c, opts: opts, sink: sink, paused: opts.Paused}
 	r := &consumer.reader
 	r.b, r.info, r.who, r.consumer = b, &info, c.who, consumer
-	if err := r.compile(opts.StringsAsNumbers); err != nil {
+	if err := r.compile(); err != nil {
 		return nil, err
 	}
 	if err := checkConsumer(r, key); err != nil {
@@ -86,14 +86,11 @@ func nameSubscription(info *message.ConsumerInfo) (message.SubscriptionKey, erro
 }
 
 // compile checks the reader's destination and selector.
-func (r *reader) compile(stringsAsNumbers bool) (err error) {
+func (r *reader) compile() (err error) {
 	if r.members, err = r.b.members(r.info.Destination); err != nil {
 		return err
 	}
-	text, limits := r.info.Selector, &r.b.Config().Limits
-	if stringsAsNumbers && strings.TrimSpace(text) != "" && !strings.HasPrefix(text, selector.ConvertStrings) {
-		r.info.Selector = selector.ConvertStrings + text // so that it keeps its meaning across a bridge
-	}
+	limits := &r.b.Config().Limits
 	if r.selector, err = selector.CompileWithin(r.info.Selector, limits.MaxSelectorLength, limits.MaxSelectorDepth); err != nil {
 		return selectorError{err}
 	}
@@ -183,6 +180,9 @@ func (c *Consumer) subscribe(key message.SubscriptionKey) error {
 			b.saveQueue(s.box.id, record)
 		}
 		s.box.limit.Store(c.pendingLimit(s))
+		if info.NetworkSubscription && !c.opts.Unlimited && !durable {
+			s.cutOff.Store(bridgeBacklog)
+		}
 	}
 	s.info.Store(info)
 	s.consumers++
@@ -200,7 +200,7 @@ func (c *Consumer) subscribe(key message.SubscriptionKey) error {
 func (c *Consumer) pendingLimit(s *subscription) int64 {
 	info := c.reader.info
 	switch {
-	case c.opts.Unlimited || info.NetworkSubscription:
+	case c.opts.Unlimited || (info.NetworkSubscription && !s.durable):
 		return 0
 	case len(s.topics) == 0:
 		return advisoryBacklog

@@ -20,9 +20,11 @@ type subscription struct {
 	overlapping        bool                  // one topic can match two of advisories
 	selector           *selector.Selector
 	noLocal            bool
-	who                *Principal                           // whose rights it has; nil is unchecked
+	who                atomic.Pointer[Principal]            // whose rights it has; nil is unchecked
 	info               atomic.Pointer[message.ConsumerInfo] // of its latest consumer
 	memory             meter
+	// cutOff, unless 0, is how many advisories may wait before its consumers are evicted.
+	cutOff atomic.Int64
 
 	// Broker.mu guards these.
 	bound     map[*address]struct{}
@@ -51,11 +53,13 @@ func (s *subscription) bind(a *address) {
 func (s *subscription) unbind(a *address) {
 	delete(s.bound, a)
 	a.subscribers.remove(s)
+	a.audience.Store(nil)
 }
 
 // newSubscription makes a subscription to the topics among members, not yet bound.
 func (b *Broker) newSubscription(id store.QueueID, record *queueRecord, members []message.Destination, filter *selector.Selector, durable bool) *subscription {
-	s := &subscription{key: record.key, durable: durable, selector: filter, noLocal: record.noLocal, who: record.who}
+	s := &subscription{key: record.key, durable: durable, selector: filter, noLocal: record.noLocal}
+	s.who.Store(record.who)
 	for _, d := range members {
 		switch {
 		case d.IsAdvisory():
@@ -101,12 +105,12 @@ func (b *Broker) bindAll(s *subscription, retroactive bool) {
 	for _, pattern := range s.topics {
 		b.subscriptions.Add(pattern, s)
 		for _, a := range b.matching(pattern) {
-			if _, bound := s.bound[a]; bound || b.allowed(s.who, Read, a.dest) != nil {
+			if _, bound := s.bound[a]; bound || b.allowed(s.who.Load(), Read, a.dest) != nil {
 				continue
 			}
 			if retroactive {
 				for _, m := range a.remembered() {
-					if s.wants(m) {
+					if s.wants(m) && !m.ExpiredAt(unixMilli()) {
 						s.box.inject(m)
 					}
 				}
@@ -148,23 +152,37 @@ func (b *Broker) reusable(r *reader, want *queueRecord, durable bool) (*subscrip
 	if s == nil {
 		return nil, nil
 	}
-	same := s.box.dest == want.dest && s.selector.String() == r.selector.String() && s.noLocal == want.noLocal
-	switch {
-	case s.consumers > 0 && !s.shared():
-		return nil, fmt.Errorf("%w: %s already has a consumer; close it, or share the subscription as ADDRESS::SUBSCRIPTION", ErrInUse, describeKey(s.key))
-	case s.consumers > 0 && (!same || (durable && !s.durable)):
-		return nil, fmt.Errorf("%w: %s has consumers with another selector or durability; ask for the same, or close them first", ErrInUse, describeKey(s.key))
-	case !same:
-		b.endSubscription(s)
-		return nil, nil
-	}
 	// A wildcard may have collected messages under wider rights than this consumer's.
 	for a := range s.bound {
 		if err := b.allowed(r.who, Read, a.dest); err != nil {
 			return nil, err
 		}
 	}
+	same := s.box.dest == want.dest && s.selector.String() == r.selector.String() && s.noLocal == want.noLocal
+	switch {
+	case s.consumers > 0 && !s.shared():
+		return nil, fmt.Errorf("%w: %s already has a consumer; close it, or share the subscription as ADDRESS::SUBSCRIPTION", ErrInUse, describeKey(s.key))
+	case s.consumers > 0 && (!same || (durable && !s.durable)):
+		return nil, fmt.Errorf("%w: %s has consumers with another selector or durability; ask for the same, or close them first", ErrInUse, describeKey(s.key))
+	case s.consumers > 0 && s.box.dest.IsWildcard() && b.settings.Load().authorizer != nil && !includes(r.who, s.who.Load()):
+		return nil, fmt.Errorf("%w: %s is a wildcard that collects with the rights of a user in other groups; join those groups or use another name", ErrDenied, describeKey(s.key))
+	case !same:
+		b.endSubscription(s)
+		return nil, nil
+	case s.consumers == 0 && (!includes(r.who, s.who.Load()) || !includes(s.who.Load(), r.who)):
+		s.who.Store(r.who) // from now on it collects with this user's rights
+		b.saveQueue(s.box.id, want)
+		b.bindAll(s, false)
+	}
 	return s, nil
+}
+
+// includes reports whether who is in every group that other is in. Nil is in all of them.
+func includes(who, other *Principal) bool {
+	if who == nil || other == nil {
+		return who == nil
+	}
+	return !slices.ContainsFunc(other.Groups, func(group string) bool { return !slices.Contains(who.Groups, group) })
 }
 
 // unsubscribe removes a durable subscription that has no consumer. The caller holds mu.

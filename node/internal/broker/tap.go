@@ -32,7 +32,7 @@ func (b *Broker) Tap(info *message.ConsumerInfo, outbox string, t Tapper) (*Tap,
 	r := &tap.reader
 	r.b, r.info, r.tapper = b, &own, t
 	if outbox == "" {
-		if err := r.compile(false); err != nil {
+		if err := r.compile(); err != nil {
 			return nil, err
 		}
 		r.selector = nil // Wants decides, and follows the demand as it changes

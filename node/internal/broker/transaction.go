@@ -110,7 +110,7 @@ func (t *Transaction) arrived(m *message.Message, refusal error) (proceed func()
 	defer t.mu.Unlock()
 	if refusal != nil {
 		t.doomed = cmp.Or(t.doomed, refusal)
-	} else if t.state != txEnded {
+	} else if m != nil && t.state != txEnded {
 		t.sends = append(t.sends, m)
 	}
 	if t.awaited--; t.awaited == 0 && t.closing != nil {
@@ -139,7 +139,7 @@ func (t *Transaction) acknowledge(c *Consumer, a *Ack) error {
 
 // close stops an open transaction taking work, and runs then, with mu held, once its
 // sends are all in. A transaction that cannot go ahead is rolled back, and fails instead.
-// The caller holds mu, and then releases it.
+// The caller holds mu. It is released on return, and then must release it too.
 func (t *Transaction) close(fail func(error), then func()) {
 	t.state = txClosing
 	decide := func() {
@@ -180,10 +180,15 @@ func (t *Transaction) Commit(done func(error)) {
 	case txPrepared:
 		t.apply(done)
 	default:
-		err := t.notOpen()
-		t.mu.Unlock()
-		done(err)
+		t.tooLate(done)
 	}
+}
+
+// tooLate refuses a request once the one that came first is safe. The caller holds mu, which tooLate releases.
+func (t *Transaction) tooLate(done func(error)) {
+	refusal := t.notOpen()
+	t.mu.Unlock()
+	t.b.journal.barrier(func(err error) { done(cmp.Or(err, refusal)) })
 }
 
 func orIgnore(done func(error)) func(error) {
@@ -273,9 +278,7 @@ func (t *Transaction) Rollback(done func(error)) {
 		w.then = append(w.then, func() { rolledBack(acks) })
 		w.commit(done)
 	default:
-		err := t.notOpen()
-		t.mu.Unlock()
-		done(err)
+		t.tooLate(done)
 	}
 }
 

@@ -51,8 +51,6 @@ type Sink interface {
 
 // ConsumerOptions are what only some protocols ask of a consumer.
 type ConsumerOptions struct {
-	// StringsAsNumbers lets the selector compare string properties as numbers, as STOMP does.
-	StringsAsNumbers bool
 	// AutoAck acknowledges each message as the sink takes it, whatever the prefetch.
 	AutoAck bool
 	// Paused starts the consumer as if its sink were full.

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -13,6 +14,10 @@ import (
 // advisoryBacklog is how many advisories wait for a slow watcher, on top of its
 // replay, before the oldest is discarded.
 const advisoryBacklog = 10_000
+
+// bridgeBacklog is the same for another broker's bridge. It must miss none, so it is
+// disconnected instead, and learns the present state when it comes back.
+const bridgeBacklog = 10 * advisoryBacklog
 
 // watchers are the subscriptions to advisory topics, which exist only as names here.
 type watchers struct {
@@ -101,20 +106,35 @@ func (b *Broker) identify(m *message.Message) {
 }
 
 func (b *Broker) advise(s *subscription, m *message.Message) {
-	if s.selector.Matches(m) && b.allowed(s.who, Read, m.Destination) == nil {
-		s.box.inject(m)
+	if !s.selector.Matches(m) || b.allowed(s.who.Load(), Read, m.Destination) != nil {
+		return
+	}
+	if waiting, limit := s.box.inject(m), s.cutOff.Load(); limit > 0 && waiting > limit && s.cutOff.CompareAndSwap(limit, 0) {
+		b.spawn(func() {
+			var behind []*Connection
+			s.box.anyReader(func(r *reader) bool {
+				behind = append(behind, r.consumer.conn)
+				return false
+			})
+			for _, c := range behind {
+				b.log.Warn("disconnecting a bridge that does not keep up with advisories", "connection", c.info.ID, "waiting", waiting)
+				c.evict(fmt.Errorf("%w: %d advisories wait for it; acknowledge them as they come", ErrLimit, waiting))
+			}
+		})
 	}
 }
 
-// inject adds a message that is never stored, and never waits for space.
-func (m *mailbox) inject(msg *message.Message) {
+// inject adds a message that is never stored, and never waits for space. It returns how many were waiting.
+func (m *mailbox) inject(msg *message.Message) (waiting int64) {
 	e := &entry{Message: msg, Size: int64(msg.Size()), Lane: message.DefaultPriority, Data: entryData{box: m}}
 	m.mu.Lock()
 	if !m.dropped {
 		m.q.Append(e)
 		m.publish(e)
 	}
+	waiting = m.q.Waiting()
 	m.dispatchAndUnlock()
+	return waiting
 }
 
 // Watcher is a new subscriber of advisory topics.
@@ -140,8 +160,10 @@ func (w *Watcher) Publish(m *message.Message) {
 	if !w.Wants(m.Destination) {
 		return
 	}
-	if limit := &w.sub.box.limit; limit.Load() > 0 {
-		limit.Add(1)
+	for _, limit := range [...]*atomic.Int64{&w.sub.box.limit, &w.sub.cutOff} {
+		if limit.Load() > 0 {
+			limit.Add(1)
+		}
 	}
 	w.b.identify(m)
 	w.b.advise(w.sub, m)

@@ -109,9 +109,7 @@ func (t *Transaction) Prepare(done func(readOnly bool, err error)) {
 		t.mu.Unlock()
 		t.b.journal.barrier(answer)
 	case t.state != txOpen:
-		err := t.notOpen()
-		t.mu.Unlock()
-		answer(err)
+		t.tooLate(answer)
 	default:
 		t.close(answer, func() {
 			if len(t.sends)+len(t.acks) == 0 {

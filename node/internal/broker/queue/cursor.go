@@ -36,7 +36,7 @@ func (q *Queue[T]) Sweep(c *Cursor[T], limit int) (taken []*Entry[T], blocked bo
 
 func (q *Queue[T]) accepts(c *Cursor[T], m *message.Message) bool {
 	if m.GroupID != "" && c.owner != nil && q.Grouped {
-		if owner := q.groups.owner(m.GroupID); owner != nil && owner != c.owner {
+		if owner := q.groups.owner(m.GroupID); owner != nil && owner != c.owner && !owner.yields(m) {
 			return false
 		}
 	}
@@ -131,7 +131,8 @@ func (q *Queue[T]) EndPage(p Page[T], entries []*Entry[T], reached uint64, room 
 		if q.IsPinned(e.Seq) {
 			continue
 		}
-		if !(unbroken && e.Size <= room) && !q.isExpired(e.Message) && !(current && q.accepts(c, e.Message)) {
+		keep := (unbroken && e.Size <= room) || q.isExpired(e.Message) || (current && q.accepts(c, e.Message))
+		if !keep {
 			if unbroken {
 				l.diskFrom, unbroken = e.Seq, false
 			}

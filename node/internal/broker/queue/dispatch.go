@@ -22,6 +22,8 @@ type Attachment[T any] struct {
 	Wants     func(*message.Message) bool
 	Priority  int8
 	Exclusive bool
+	// Yields lets others have those messages of its groups that it does not want.
+	Yields bool
 
 	Cursor[T]
 	level        *level[T] // nil unless attached
@@ -33,6 +35,10 @@ type Attachment[T any] struct {
 
 // Hungry reports whether a is attached and has not refused an entry since its last Wake.
 func (a *Attachment[T]) Hungry() bool { return a.then != nil }
+
+func (a *Attachment[T]) yields(m *message.Message) bool {
+	return a.Yields && a.Wants != nil && !a.Wants(m)
+}
 
 // level is the receivers of one priority. The hungry ones form a ring, so that a full
 // receiver costs nothing.
@@ -148,11 +154,17 @@ func (q *Queue[T]) Wake(a *Attachment[T]) {
 }
 
 // Rewind offers a receiver again what it has refused.
-func (q *Queue[T]) Rewind(a *Attachment[T]) { a.next, a.scanned = [Lanes]uint64{}, [Lanes]uint64{} }
+func (q *Queue[T]) Rewind(a *Attachment[T]) {
+	if a.rewind(); a.Yields && a.groups > 0 {
+		q.rewindAll()
+	}
+}
+
+func (c *Cursor[T]) rewind() { c.next, c.scanned = [Lanes]uint64{}, [Lanes]uint64{} }
 
 func (q *Queue[T]) rewindAll() {
 	for _, a := range q.attached {
-		q.Rewind(a)
+		a.rewind()
 	}
 }
 
@@ -243,7 +255,7 @@ func (q *Queue[T]) rewindGroup(e *Entry[T]) {
 	}
 	for _, a := range q.attached {
 		next, scanned := min(a.next[e.Lane], from), min(a.scanned[e.Lane], from)
-		q.Rewind(a)
+		a.rewind()
 		a.next[e.Lane], a.scanned[e.Lane] = next, scanned
 	}
 }

@@ -13,6 +13,15 @@ import (
 // relay.Fault's delay, which stalls each read in turn, it leaves the bandwidth alone.
 func distant(t testing.TB, target string, roundTrip time.Duration) string {
 	t.Helper()
+	return interpose(t, target, func(workers *sync.WaitGroup, near, far net.Conn) {
+		carry(workers, near, far, roundTrip/2)
+		carry(workers, far, near, roundTrip/2)
+	})
+}
+
+// interpose returns the URL of a port that hands each of its connections to join, with one to target.
+func interpose(t testing.TB, target string, join func(workers *sync.WaitGroup, near, far net.Conn)) string {
+	t.Helper()
 	ctx := t.Context()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -35,8 +44,7 @@ func distant(t testing.TB, target string, roundTrip time.Duration) string {
 				continue
 			}
 			context.AfterFunc(ctx, func() { _, _ = near.Close(), far.Close() })
-			carry(&workers, near, far, roundTrip/2)
-			carry(&workers, far, near, roundTrip/2)
+			join(&workers, near, far)
 		}
 	})
 	return "tcp://" + listener.Addr().String()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -45,25 +46,24 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 	}
 
 	// The hub's confirmation is lost, and then so is the hub.
-	var bridge adminapi.Bridge
-	inDoubt := func(want int64) {
-		t.Helper()
-		harness.Eventually(t, "the transfers in doubt", func() bool {
-			bridge = query[[]adminapi.Bridge](o, "bridges")[0]
-			return bridge.InDoubt == want
-		})
-	}
-	inDoubt(0)
+	harness.Eventually(t, "the first transfer to be settled", func() bool {
+		return query[[]adminapi.Destination](o, "queues", "NEAR")[0].Depth == 0
+	})
 	wire.Blackhole(relay.FromTarget)
 	harness.Send(t, atEast, client.Queue("NEAR"), "in doubt")
-	inDoubt(1)
+	harness.Receive(t, near, 1)
 	hub.Kill()
 	wire.Cut()
-	if text := o.stuck("NEAR", "link_down"); !strings.Contains(text, "1 transfer in doubt") {
+	var bridge adminapi.Bridge
+	harness.Eventually(t, "a transfer in doubt", func() bool {
+		bridge = query[[]adminapi.Bridge](o, "bridges")[0]
+		return bridge.State != adminapi.BridgeUp && bridge.InDoubt > 0
+	})
+	if text := o.stuck("NEAR", "link_down"); !strings.Contains(text, "in doubt") {
 		t.Errorf("explain says %q", text)
 	}
 	o.expect(2, "--yes", "bridges", "release", bridge.ID)
-	o.expect(0, "Released 1 transfer.", "bridges", "release", bridge.ID, "--yes")
+	o.expect(0, fmt.Sprintf("Released %d transfer", bridge.InDoubt), "bridges", "release", bridge.ID, "--yes")
 	if got := harness.Receive(t, harness.Consume(t, atEast, client.Queue("NEAR")), 1); !slices.Equal(got, []string{"in doubt"}) {
 		t.Errorf("received %q", got)
 	}

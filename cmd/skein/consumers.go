@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"net/url"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -23,8 +24,10 @@ func newConsumersCommand() *cobra.Command {
 	}
 	conn, out := remote.AddFlags(cmd), output.AddFlags(cmd)
 	cmd.ValidArgsFunction = conn.CompleteDestinations("", 1)
+	all := cmd.Flags().Bool("all", false, "include those of advisory topics")
 	cmd.RunE = conn.Run(func(cmd *cobra.Command, c *remote.Client, args []string) error {
-		list, err := remote.List[adminapi.Consumer](cmd.Context(), c, adminapi.PathConsumers, url.Values{"destination": args}, 0)
+		query := url.Values{"destination": args, "all": {strconv.FormatBool(*all)}}
+		list, err := remote.List[adminapi.Consumer](cmd.Context(), c, adminapi.PathConsumers, query, 0)
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 	}
 	var exists bool
 	if facts.DestinationView, exists = t.Broker.Destination(d); !exists && len(facts.Virtual) == 0 {
-		return nil, noSuchDestination(d)
+		return nil, t.noSuchDestination(d)
 	}
 	facts.Destination = d
 

@@ -154,12 +154,17 @@ func (t *term) existing(text string) (message.Destination, adminapi.Destination,
 	}
 	view, found := t.Broker.Destination(d)
 	if !found {
-		return d, adminapi.Destination{}, noSuchDestination(d)
+		return d, adminapi.Destination{}, t.noSuchDestination(d)
 	}
 	return d, destinationOf(view), nil
 }
 
-func noSuchDestination(d message.Destination) error {
+func (t *term) noSuchDestination(d message.Destination) error {
+	for _, namesake := range []message.Destination{message.NewQueue(d.Name), message.NewTopic(d.Name)} {
+		if _, found := t.Broker.Destination(namesake); found {
+			return adminapi.Errorf(adminapi.CodeNotFound, "there is no %s, but there is %s", d, namesake)
+		}
+	}
 	return adminapi.Errorf(adminapi.CodeNotFound, "there is no %s; names are case-sensitive, and `skein queues` and `skein topics` list them", d)
 }
 

@@ -100,9 +100,10 @@ func listConsumers(t *term, _ http.ResponseWriter, r *http.Request) (any, error)
 			return nil, err
 		}
 	}
-	filter := filterOf(r)
+	// Every Java client and every bridge watches advisories, which would bury the rest.
+	filter, all := filterOf(r), r.URL.Query().Get("all") == "true" || !of.IsZero()
 	items := slices.DeleteFunc(t.consumers(of), func(c adminapi.Consumer) bool {
-		return !contains(filter, c.ID, c.ClientID, c.Destination)
+		return !all && strings.HasPrefix(c.Destination, "topic://"+message.AdvisoryPrefix) || !contains(filter, c.ID, c.ClientID, c.Destination)
 	})
 	return page(r, items, func(a, b adminapi.Consumer) int {
 		return cmp.Or(strings.Compare(a.Destination, b.Destination), strings.Compare(a.ID, b.ID))

@@ -98,6 +98,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{404, "DELETE /api/v1/connections?id=x", "", "no connection"},
 		{404, "DELETE /api/v1/subscriptions?clientId=x&name=y", "", "no durable subscription"},
 		{404, "GET /api/v1/explain?destination=B", "", "no queue://B"},
+		{404, "GET /api/v1/explain?destination=topic://A", "", "but there is queue://A"},
 		{404, "POST /api/v1/bridges/release", `{"bridge":"x"}`, "no bridge"},
 		{400, "POST /api/v1/virtual-destinations", `{"kind":"queue","name":"A"}`, "compositeQueue"},
 		{400, "POST /api/v1/virtual-destinations", `{"kind":"virtualTopic","name":"A","forwardOnly":true}`, "no targets"},

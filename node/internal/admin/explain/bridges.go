@@ -42,7 +42,7 @@ func (r *report) bridges(stranded, halted bool) {
 			r.linkDown(route, stranded || halted)
 		}
 	}
-	if len(idle) > 0 {
+	if len(idle) > 0 && (len(idle) < len(r.Routes) || len(r.local) > 0) { // or else it has been said
 		r.add(adminapi.SeverityInfo, string(adminapi.VerdictNoDemand), "", "No consumer asks for it at or beyond %s.", some(idle))
 	}
 }

@@ -34,7 +34,7 @@ export const destinationHash = (destination) => `#/destination?${new URLSearchPa
  * @param {string} text
  */
 export function destinationLink(destination, text = destination) {
-  return /[*>,]/.test(destination) || !destination ? text : h('a', { href: destinationHash(destination), title: text }, text);
+  return /[*>,]/.test(destination) || !destination ? h('span', {}, text) : h('a', { href: destinationHash(destination), title: text }, text);
 }
 
 /**

@@ -16,7 +16,7 @@ export function bridges(signal) {
     load: ({ offset, limit }) => get('bridges', { offset, limit }),
     columns: [
       { title: 'Other broker', cell: (b) => b.remote || b.address },
-      { title: 'Connector', cell: (b) => [b.connector, badge('plain', b.duplex ? 'duplex' : b.outbound ? 'out' : 'in')] },
+      { title: 'Connector', cell: (b) => [h('span', {}, b.connector), badge('plain', b.duplex ? 'duplex' : b.outbound ? 'out' : 'in')] },
       {
         title: 'State',
         style: 'wrap',

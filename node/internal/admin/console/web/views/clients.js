@@ -11,7 +11,7 @@ export const consumerColumns = [
   {
     title: 'Client',
     cell: (c) => [
-      c.clientId || c.connection,
+      h('span', {}, c.clientId || c.connection),
       c.network && badge('accent', 'bridge'),
       c.browser && badge('plain', 'browser'),
       c.exclusive && badge('plain', 'exclusive'),
@@ -79,7 +79,7 @@ export function subscriptions(signal) {
     title: 'Durable and shared subscriptions',
     load: ({ offset, limit, filter }) => get('subscriptions', { offset, limit, filter }),
     columns: [
-      { title: 'Name', cell: (s) => [s.name, s.active ? badge('good', 'active') : badge('warn', 'offline')] },
+      { title: 'Name', cell: (s) => [h('span', {}, s.name), s.active ? badge('good', 'active') : badge('warn', 'offline')] },
       { title: 'Client ID', cell: (s) => s.clientId },
       { title: 'Topic', cell: (s) => destinationLink(s.destination) },
       { title: 'Selector', cell: (s) => s.selector },

@@ -16,6 +16,8 @@ func newClusterCommand() *cobra.Command {
 		Short: "Show and change the nodes of a broker",
 		Example: `  skein cluster status
   skein cluster transfer east-2`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
 		newClusterStatusCommand(),

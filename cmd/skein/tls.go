@@ -15,7 +15,13 @@ func init() { register(newTLSCommand) }
 const maxCertificateDays = 36500
 
 func newTLSCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "tls", Short: "Make the certificates and keys of a cluster"}
+	cmd := &cobra.Command{
+		Use:     "tls",
+		Short:   "Make the certificates and keys of a cluster",
+		Example: "  skein tls init",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(newTLSInitCommand())
 	return cmd
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -90,10 +92,12 @@ func bulkCommand(path, verb string, queues int, cmd *cobra.Command) *cobra.Comma
 		progress := output.NewProgress(cmd)
 		last, err := c.Bulk(cmd.Context(), path, request, func(p adminapi.Progress) { progress.Update("%s %d of up to %d", verb, p.Done, p.Of) })
 		progress.Close()
-		if err != nil {
-			if last.Error != nil || last.Done > 0 {
-				return fmt.Errorf("stopped after %s: %w", output.Count(last.Done, "message"), err)
-			}
+		switch {
+		case last.Error != nil:
+			return fmt.Errorf("stopped after %s: %w", output.Count(last.Done, "message"), err)
+		case errors.Is(err, context.Canceled):
+			return fmt.Errorf("interrupted after at least %s (%w)", output.Count(last.Done, "message"), err)
+		case err != nil:
 			return err
 		}
 		return out.Print(last, func(t *output.Text) { t.Line("%s %s.", verb, output.Count(last.Done, "message")) })

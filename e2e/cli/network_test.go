@@ -59,7 +59,7 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 		bridge = query[[]adminapi.Bridge](o, "bridges")[0]
 		return bridge.State != adminapi.BridgeUp && bridge.InDoubt > 0
 	})
-	if text := o.stuck("NEAR", "link_down"); !strings.Contains(text, "in doubt") {
+	if text := o.stuck("NEAR", "link_down"); !strings.HasSuffix(text, "in doubt.") {
 		t.Errorf("explain says %q", text)
 	}
 	o.expect(2, "--yes", "bridges", "release", bridge.ID)

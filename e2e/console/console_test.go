@@ -29,6 +29,12 @@ func TestConsole(t *testing.T) {
 	witness := east.Nodes[2]
 	witness.Flags = append(witness.Flags, "--witness")
 	east.Start()
+	secured := harness.NewNode(t, "secured")
+	secured.XML = `<plugins><simpleAuthenticationPlugin><users>
+		<authenticationUser username="root" password="secret" groups="admins"/>
+	</users></simpleAuthenticationPlugin></plugins>`
+	secured.Start()
+	harness.Eventually(t, "the witness to answer", witness.Alive)
 
 	ctx, check := harness.Context(t), func(err error) {
 		t.Helper()
@@ -48,7 +54,9 @@ func TestConsole(t *testing.T) {
 	check(prices.Close(ctx))
 	harness.Consume(t, c, client.Queue("INVOICES"))
 
-	run(t, []string{"CHROMIUM=" + chromium, "WEST=http://" + west.Admin(), "WITNESS=http://" + witness.Admin()}, "node", "scenarios.js")
+	run(t, []string{
+		"CHROMIUM=" + chromium, "WEST=http://" + west.Admin(), "WITNESS=http://" + witness.Admin(), "SECURED=http://" + secured.Admin(),
+	}, "node", "scenarios.js")
 }
 
 func run(t *testing.T, env []string, program string, args ...string) {

@@ -3,7 +3,7 @@ import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { CARD_WIDTH, flows, layout } from '../../node/internal/admin/console/web/layout.js';
 
-const { CHROMIUM, WEST, WITNESS, SCREENSHOTS } = process.env;
+const { CHROMIUM, WEST, WITNESS, SECURED, SCREENSHOTS } = process.env;
 const PATIENCE_MS = 90_000;
 
 const browser = await chromium.launch({
@@ -11,7 +11,12 @@ const browser = await chromium.launch({
   args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
 });
 after(() => browser.close());
-const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, colorScheme: 'light', reducedMotion: 'reduce' });
+const context = await browser.newContext({
+  viewport: { width: 1360, height: 900 },
+  colorScheme: 'light',
+  reducedMotion: 'reduce',
+  httpCredentials: { origin: SECURED, username: 'root', password: 'secret' },
+});
 context.setDefaultTimeout(PATIENCE_MS);
 
 /** Runs a scenario on a new page, which must throw nothing and ask no other host for anything. */
@@ -184,6 +189,15 @@ scenario('witness points to the master', async (page) => {
   const link = page.getByRole('link', { name: /^Open east-[12]$/ });
   assert.match(await link.getAttribute('href'), /^http:\/\/127\.0\.0\.1:\d+\/?#\/queues$/);
 }, WITNESS);
+
+scenario('credentials serve for reading and changing', async (page) => {
+  assert.equal((await fetch(SECURED)).status, 401);
+  await page.goto(`${SECURED}/#/queues`);
+  await press(page, 'New queue');
+  await dialog(page).getByLabel('Name').fill('PRIVATE');
+  await confirm(page, 'Create');
+  await row(page, 'PRIVATE').waitFor();
+}, SECURED);
 
 test('brokers never overlap on the map', () => {
   const shapes = { chain: (i, j) => j === i + 1, hub: (i) => i === 0, mesh: () => true, apart: () => false };

@@ -51,6 +51,11 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 	ctx, cancel := context.WithTimeout(r.Context(), routesTimeout)
 	defer cancel()
 	facts.Routes = t.Bridges.Routes(ctx, d)
+	if slices.ContainsFunc(facts.Routes, func(route adminapi.Route) bool { return route.InDoubt > 0 }) {
+		for _, hold := range t.Broker.Holds() {
+			facts.Parked += hold.Destinations[d]
+		}
+	}
 	if facts.NeedsSample() {
 		if facts.Waiting, err = t.sampleWaiting(d); err != nil {
 			return nil, err

@@ -2,10 +2,14 @@ package remote
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -87,6 +91,27 @@ func TestCredentialsDoNotFollowFromTLSToPlainText(t *testing.T) {
 	c.http = slave.Client()
 	if err := c.FindMaster(t.Context()); err == nil || !strings.Contains(err.Error(), "no TLS") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestACAFileTurnsOnTLS(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := clientOf(t, server.URL).FindMaster(t.Context()); err == nil || !strings.Contains(err.Error(), "--tls-ca") {
+		t.Errorf("with no CA the error is %v", err)
+	}
+	c, err := (&Flags{admin: server.Listener.Addr().String(), ca: ca, timeout: 90 * time.Second}).Client()
+	if err == nil {
+		err = c.FindMaster(t.Context())
+	}
+	if err != nil {
+		t.Errorf("with its CA: %v", err)
 	}
 }
 

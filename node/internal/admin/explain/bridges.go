@@ -49,11 +49,15 @@ func (r *report) bridges(stranded, halted bool) {
 
 func (r *report) linkDown(route adminapi.Route, holdsUp bool) {
 	reason := string(route.Verdict)
+	whose := ""
+	if r.Parked == 0 {
+		whose = ", none from this destination"
+	}
 	if route.InDoubt == 0 {
 		r.add(blockedIf(holdsUp), reason, "`skein bridges` shows the last error.", "The link of connector %s to %s is down.", route.Connector, route.Remote)
 		return
 	}
-	r.add(adminapi.SeverityBlocked, reason,
+	r.add(blockedIf(holdsUp || r.Parked > 0), reason,
 		"They are settled when that broker returns. If it never will, `skein bridges release "+route.Bridge+"` frees them, at the risk of duplicates.",
-		"The link of connector %s to %s is down with %s in doubt.", route.Connector, route.Remote, count(route.InDoubt, "transfer"))
+		"The link of connector %s to %s is down with %s in doubt%s.", route.Connector, route.Remote, count(route.InDoubt, "transfer"), whose)
 }

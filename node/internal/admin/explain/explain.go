@@ -24,6 +24,7 @@ type Facts struct {
 	Subscriptions []broker.SubscriptionView // of a topic
 	Waiting       []*message.Message        // the first of a queue's that no consumer holds, if NeedsSample
 	Routes        []adminapi.Route
+	Parked        int                           // how many of its messages are among the bridges' unconfirmed transfers
 	Virtual       []adminapi.VirtualDestination // those that match the name
 }
 

@@ -52,8 +52,12 @@ func TestExplanations(t *testing.T) {
 		{"link down", func(f *Facts) { f.Routes = routes{route(adminapi.VerdictLinkDown)} }, []string{"link_down"}, "to west is down."},
 		{"transfers in doubt", func(f *Facts) {
 			f.Depth, f.Waiting, f.Routes = 0, nil, routes{route(adminapi.VerdictLinkDown)}
+			f.Routes[0].InDoubt, f.Parked = 7, 1
+		}, []string{"link_down"}, "down with 7 transfers in doubt."},
+		{"another destination's transfers in doubt", func(f *Facts) {
+			f.Depth, f.Waiting, f.Routes = 0, nil, routes{route(adminapi.VerdictLinkDown)}
 			f.Routes[0].InDoubt = 7
-		}, []string{"link_down"}, "down with 7 transfers in doubt"},
+		}, nil, "none from this destination"},
 		{"every selector rejects all", func(f *Facts) {
 			f.Consumers, f.Routes = consumers{consumer("JMSPriority = 4", broker.StallNoMatch)}, routes{route(adminapi.VerdictForwarding)}
 			f.Routes[0].Selector = "JMSPriority = 5"

@@ -3,6 +3,8 @@
 package java
 
 import (
+	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/skeinmq/skein/e2e/internal/harness"
@@ -13,8 +15,16 @@ func TestJakarta(t *testing.T) {
 	t.Run("activemq-client", func(t *testing.T) {
 		jakarta.check(t, "Client", harness.NewNode(t, "skein").Start().URL())
 	})
-	t.Run("Spring JMS", func(t *testing.T) {
-		jakarta.check(t, "Spring", harness.NewNode(t, "skein").Start().URL())
+	t.Run("Spring JMS over TLS", func(t *testing.T) {
+		dir, node := t.TempDir(), harness.NewNode(t, "skein")
+		if result := harness.Run(t, "tls", "init", "--dir", dir, "--host", "127.0.0.1"); result.Code != 0 {
+			t.Fatal(result.Stderr)
+		}
+		url := "ssl://" + node.Address()
+		node.Connectors = fmt.Sprintf(`<transportConnector uri=%q/>`, url)
+		node.XML = fmt.Sprintf(`<sslContext keyStore=%q keyFile=%q/>`, filepath.Join(dir, "node.pem"), filepath.Join(dir, "node-key.pem"))
+		node.Start()
+		jakarta.check(t, "Spring", url, filepath.Join(dir, "ca.pem"))
 	})
 	t.Run("networks with ActiveMQ", func(t *testing.T) {
 		dialled := "tcp://" + harness.Address(harness.Port(t))

@@ -25,10 +25,14 @@ type Conn struct {
 	closed    chan struct{}
 }
 
-// NewConn wraps a connection that did not come from Listen, such as one end of
-// a net.Pipe. The connector's zero values take their defaults.
+// NewConn wraps a connection that did not come from Listen, such as one that a
+// bridge has dialled. The connector's zero values take their defaults.
 func NewConn(socket net.Conn, connector Connector) *Conn {
-	return newConn(socket, connector.withDefaults())
+	conn := newConn(socket, connector.withDefaults())
+	if secure, ok := socket.(*tls.Conn); ok {
+		conn.socket = secure.NetConn()
+	}
+	return conn
 }
 
 func newConn(socket net.Conn, connector *Connector) *Conn {

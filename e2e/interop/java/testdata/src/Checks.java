@@ -50,7 +50,7 @@ final class Checks {
         opened.clear();
     }
 
-    /** Connects with time limits that a starved machine does not reach. */
+    /** Waits for a close to be confirmed for as long as a starved machine may need. */
     static ActiveMQConnectionFactory factory(String url) {
         ActiveMQConnectionFactory factory = new ActiveMQConnectionFactory(url);
         factory.setCloseTimeout((int) PATIENCE_MS);

@@ -16,6 +16,7 @@ import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
 import jakarta.jms.XAConnection;
 import jakarta.jms.XASession;
+import java.io.IOException;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
@@ -23,6 +24,7 @@ import java.util.Random;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
+import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.advisory.AdvisorySupport;
 import org.apache.activemq.command.ActiveMQMessage;
@@ -31,6 +33,7 @@ import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.command.ConsumerInfo;
 import org.apache.activemq.command.RemoveInfo;
 import org.apache.activemq.command.XATransactionId;
+import org.apache.activemq.transport.failover.FailoverTransport;
 
 /** Drives the broker at args[0] with the unmodified activemq-client. */
 public final class Client {
@@ -51,6 +54,7 @@ public final class Client {
             new Checks.Scenario("request and reply", Client::reply),
             new Checks.Scenario("producer windows", Client::window),
             new Checks.Scenario("advisories", Client::advisories),
+            new Checks.Scenario("a failover client that reconnects", Client::failover),
             new Checks.Scenario("exception classes", Client::exceptions));
     }
 
@@ -231,6 +235,19 @@ public final class Client {
         watched.close();
         RemoveInfo stopped = (RemoveInfo) ((ActiveMQMessage) Checks.next(watcher)).getDataStructure();
         Checks.equal(started.getConsumerId(), stopped.getObjectId());
+    }
+
+    private static void failover() throws Exception {
+        Topic topic = new ActiveMQTopic("FAILOVER");
+        Connection connection = Checks.connect("failover:(" + url + ")?jms.clientID=failover");
+        Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        MessageConsumer subscriber = session.createDurableSubscriber(topic, "s");
+        for (int round = 0; round < 3; round++) {
+            List<String> texts = Checks.numbers(10 * round, 10 * round + 10);
+            Checks.send(session, topic, texts);
+            Checks.expect(subscriber, texts);
+            ((ActiveMQConnection) connection).getTransport().narrow(FailoverTransport.class).handleTransportFailure(new IOException("cut"));
+        }
     }
 
     private static void exceptions() throws Exception {

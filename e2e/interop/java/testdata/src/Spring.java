@@ -1,28 +1,49 @@
 import jakarta.jms.Message;
 import jakarta.jms.Session;
 import jakarta.jms.TextMessage;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.KeyStore;
+import java.security.cert.CertificateFactory;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.TrustManagerFactory;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.springframework.jms.connection.CachingConnectionFactory;
 import org.springframework.jms.core.JmsTemplate;
 import org.springframework.jms.listener.DefaultMessageListenerContainer;
 import org.springframework.jms.listener.SessionAwareMessageListener;
 
-/** Drives the broker at args[0] with Spring JMS. */
+/** Drives the broker at args[0] with Spring JMS, trusting the certificate authority in the file args[1]. */
 public final class Spring {
     private static String url;
 
     private Spring() {}
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
+        trust(Path.of(args[1]));
         url = args[0] + "?jms.redeliveryPolicy.initialRedeliveryDelay=0";
         Checks.run(
             new Checks.Scenario("JmsTemplate", Spring::template),
             new Checks.Scenario("a transacted listener that fails once", Spring::listener),
             new Checks.Scenario("sendAndReceive", Spring::reply));
+    }
+
+    private static void trust(Path authority) throws Exception {
+        KeyStore store = KeyStore.getInstance("PKCS12");
+        store.load(null, null);
+        try (InputStream pem = Files.newInputStream(authority)) {
+            store.setCertificateEntry("authority", CertificateFactory.getInstance("X.509").generateCertificate(pem));
+        }
+        TrustManagerFactory trusted = TrustManagerFactory.getInstance("PKIX");
+        trusted.init(store);
+        SSLContext context = SSLContext.getInstance("TLS");
+        context.init(null, trusted.getTrustManagers(), null);
+        SSLContext.setDefault(context);
     }
 
     /** Each receive opens a connection, prefetches everything and closes: none of the rest may count as delivered. */

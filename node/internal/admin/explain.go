@@ -32,11 +32,11 @@ func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, e
 	facts := explain.Facts{Totals: t.Broker.Totals(), Consumers: t.consumersAsMatched(d)}
 	for _, v := range t.Virtual.List() {
 		if v.Dormant == "" && message.Match(v.Name, d.Name) && d.IsQueue() == (v.Kind == adminapi.CompositeQueue) {
-			facts.Virtual = append(facts.Virtual, v)
+			facts.Definitions = append(facts.Definitions, v)
 		}
 	}
 	var exists bool
-	if facts.DestinationView, exists = t.Broker.Destination(d); !exists && len(facts.Virtual) == 0 {
+	if facts.DestinationView, exists = t.Broker.Destination(d); !exists && len(facts.Definitions) == 0 {
 		return nil, t.noSuchDestination(d)
 	}
 	facts.Destination = d

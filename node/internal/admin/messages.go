@@ -132,7 +132,7 @@ func displayProperties(properties message.Properties) map[string]any {
 func displayValue(value any) any {
 	switch v := value.(type) {
 	case message.Char:
-		return string(utf16.Decode([]uint16{uint16(v)}))
+		return string(utf16.Decode([]uint16{v}))
 	case float32:
 		if f := float64(v); math.IsNaN(f) || math.IsInf(f, 0) {
 			return fmt.Sprint(f)

@@ -159,7 +159,7 @@ func (r *report) topic() {
 	case len(away) > 0:
 		r.add(blockedIf(kept > 0), "subscriber_offline", "Start the subscriber, or remove the subscription with `skein subscriptions remove`.",
 			"Durable subscriptions with no subscriber keep %s: %s.", count(kept, "message"), some(away))
-	case len(r.selectors()) == 0 && len(r.Facts.Virtual) == 0:
+	case len(r.selectors()) == 0 && len(r.Definitions) == 0:
 		r.add(adminapi.SeverityInfo, "no_consumer", "Subscribe before sending, use a durable subscription, or use a queue.",
 			"It has no subscriber that this broker can reach now, and a topic keeps nothing for those who come later.")
 	}

@@ -25,7 +25,7 @@ type Facts struct {
 	Waiting       []*message.Message        // the first of a queue's that no consumer holds, if NeedsSample
 	Routes        []adminapi.Route
 	Parked        int                           // how many of its messages are among the bridges' unconfirmed transfers
-	Virtual       []adminapi.VirtualDestination // those that match the name
+	Definitions   []adminapi.VirtualDestination // the virtual destinations that match the name
 }
 
 // NeedsSample reports whether the other facts leave room for Waiting to matter:
@@ -119,7 +119,7 @@ func (r *report) producers() {
 }
 
 func (r *report) virtual() {
-	for _, v := range r.Facts.Virtual {
+	for _, v := range r.Definitions {
 		if v.Kind == adminapi.VirtualTopic {
 			r.add(adminapi.SeverityInfo, "virtual", "", "It is a virtual topic: each existing queue that matches %s%s%s gets a copy.", v.Prefix, r.Destination.Name, v.Postfix)
 			continue

@@ -80,7 +80,7 @@ func TestExplanations(t *testing.T) {
 		}, []string{"no_consumer", "producers_held"}, "storeUsage, with 3 sends"},
 		{"composite", func(f *Facts) {
 			f.Depth, f.Waiting = 0, nil
-			f.Virtual = []adminapi.VirtualDestination{{Kind: adminapi.CompositeQueue, ForwardTo: []adminapi.Forward{{Destination: "queue://B"}}}}
+			f.Definitions = []adminapi.VirtualDestination{{Kind: adminapi.CompositeQueue, ForwardTo: []adminapi.Forward{{Destination: "queue://B"}}}}
 		}, nil, "forwards to queue://B, and keeps nothing"},
 		{"topic without subscribers", func(f *Facts) { topic(f); f.Depth = 0 }, nil, "keeps nothing for those who come later"},
 		{"durable subscriber away", func(f *Facts) {

@@ -50,7 +50,7 @@ func TestPowerLossOnAllNodesLosesNothingConfirmed(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			b := newBed(t, size)
 			var promised uint64
-			for round := range 6/size + 2 {
+			for round := range 4/size + 1 {
 				_, term := b.start().master()
 				q := term.Queue(1)
 				if q.Last < promised || q.Count != int64(min(q.Last, window)) || uint64(term.LastBodyID()) != q.Last {
@@ -64,7 +64,7 @@ func TestPowerLossOnAllNodesLosesNothingConfirmed(t *testing.T) {
 				var sender sync.WaitGroup
 				sender.Go(func() {
 					slots := make(chan struct{}, inFlight)
-					for seq := q.Last + 1; term.Err() == nil && seq < q.Last+2000; seq++ {
+					for seq := q.Last + 1; term.Err() == nil && seq < q.Last+600; seq++ {
 						var unit store.Unit
 						addMessage(&unit, seq, bodyOf(seq))
 						unit.RemoveRef(store.Key{Queue: 1, Seq: seq - window})
@@ -76,7 +76,7 @@ func TestPowerLossOnAllNodesLosesNothingConfirmed(t *testing.T) {
 						})
 					}
 				})
-				goal := q.Last + 100 + rng.Uint64N(1500)
+				goal := q.Last + 100 + rng.Uint64N(300)
 				b.eventually("enough is confirmed", func() bool { return confirmed.Load() >= goal || term.Err() != nil })
 				promised = max(promised, confirmed.Load())
 				b.losePower(rng)

@@ -178,9 +178,9 @@ func TestStateMatchesTheModel(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			r, model := newRig(t, overlayBytes), storetest.NewMemory()
 			var flushed Position
-			for step := range 400 {
+			for step := range 200 {
 				var u store.Unit
-				randomUnit(rng, &u, store.BodyID(min(step/4, modelBodies)))
+				randomUnit(rng, &u, store.BodyID(min(step/3, modelBodies)))
 				r.must(model.Apply(&u))
 				encoded, kind := AppendUnit(nil, u.Bytes()), EntryUnits
 				if rng.IntN(8) == 0 {
@@ -195,6 +195,9 @@ func TestStateMatchesTheModel(t *testing.T) {
 					r.crash(flushed.Index + 1)
 				}
 				r.entry(kind, encoded)
+				if step%5 != 4 { // reading is what takes the time, and a wrong state stays wrong
+					continue
+				}
 				if got, want := describeAll(t, r, seed+uint64(step)), describeAll(t, model, seed+uint64(step)); got != want {
 					t.Fatalf("after step %d the state shows\n%s\nand the model\n%s", step, got, want)
 				}

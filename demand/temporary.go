@@ -36,7 +36,7 @@ func (t *Table) releaseTemporary(r *route) {
 	if r.link == nil && temp.routes > 0 && t.localRoute(r.Key) == nil {
 		// Its client has moved to another broker, and made it again there.
 		temp.mirrored = true
-		t.changes = append(t.changes, Change{Kind: Mirror, Subscription: Subscription{Destination: r.Destination}})
+		t.changes = append(t.changes, Change{Kind: Mirror, Subscription: r.Subscription})
 	}
 	t.endUnused(r.Destination)
 }

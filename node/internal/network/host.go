@@ -3,6 +3,7 @@ package network
 import (
 	"crypto/rand"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +21,7 @@ type host struct {
 	broker     *broker.Broker
 	advisor    *advisory.Advisor
 	log        *slog.Logger
-	connection string // in the IDs of taps, and the owner of mirrors; unique to this term
+	connection string // in the IDs of taps; unique to this term
 	config     atomic.Pointer[config.Broker]
 
 	// The rest belongs to the bridges' goroutine.
@@ -110,8 +111,18 @@ func (h *host) Records() ([]bridge.Record, error) {
 
 func (h *host) Room(d message.Destination) int64 { return h.broker.Room(d) }
 
+// Mirror names the connection that owns d, which clients put before the last colon of its
+// name, so that only that one can take d over if it fails over to this broker. Its path
+// is never empty: that is how its advisories are told from those of this broker's own.
 func (h *host) Mirror(d message.Destination, path []string) {
-	if err := h.broker.MirrorTemp(message.DestinationInfo{Connection: h.connection, Destination: d, BrokerPath: path}); err != nil {
+	owner := h.connection
+	if colon := strings.LastIndexByte(d.Name, ':'); colon > 0 {
+		owner = d.Name[:colon]
+	}
+	if len(path) == 0 {
+		path = []string{h.broker.ID()}
+	}
+	if err := h.broker.MirrorTemp(message.DestinationInfo{Connection: owner, Destination: d, BrokerPath: path}); err != nil {
 		h.log.Warn("a temporary destination of another broker cannot be mirrored", "destination", d.String(), "error", err)
 	}
 }

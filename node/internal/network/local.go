@@ -46,7 +46,7 @@ type subscriber interface {
 // A consumer of a composite is advised once for each member, so each has its own.
 type local struct {
 	to       subscriber
-	ours     string // the connection of taps and mirrors, which the bridges know of already
+	ours     string // the connection of taps, which the bridges know of already
 	topicsOf func(queue string) []message.Destination
 	attached map[string]*durable // by the ID that the consumer would have if it were not durable
 	durables map[string]*durable
@@ -67,7 +67,7 @@ func (l *local) Deliver(d broker.Delivery) bool {
 	topic := d.Message.Destination.Name
 	switch info := d.Message.Data.(type) {
 	case *message.DestinationInfo:
-		if info.Connection != l.ours {
+		if len(info.BrokerPath) == 0 { // or else it is a mirror
 			l.destination(info)
 		}
 	case *message.ConsumerInfo:

@@ -68,7 +68,7 @@ func TestAdvisoriesBecomeSubscriptions(t *testing.T) {
 		{"Consumer.Topic.T", &message.RemoveInfo{Consumer: id(3)}, "topic://T away, topic://T kept"},
 		{"Consumer.Topic.T", &message.RemoveInfo{Subscription: message.SubscriptionKey{ClientID: "c", Name: "s"}}, ""},
 
-		{"TempQueue", &message.DestinationInfo{Connection: "ours", Destination: temp}, ""},
+		{"TempQueue", &message.DestinationInfo{Connection: "client", Destination: temp, BrokerPath: []string{"far"}}, ""},
 		{"TempQueue", &message.DestinationInfo{Connection: "client", Destination: temp}, "temp-queue://ID:1 exists"},
 		{"Consumer.Queue.ID:1", &message.ConsumerInfo{ID: id(4), Destination: temp}, "temp-queue://ID:1, temp-queue://ID:1 exists"},
 		{"Consumer.Queue.ID:1", &message.RemoveInfo{Consumer: id(4)}, "temp-queue://ID:1 exists"},

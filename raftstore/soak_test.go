@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/skeinmq/skein/proto/store"
 )
@@ -32,10 +33,12 @@ func TestDiskUseFollowsLiveData(t *testing.T) {
 	n, term := b.master()
 	settles := func(after string) {
 		t.Helper()
+		t.Logf("right after %s: %d MiB on disk", after, directoryBytes(n.opts.Dir)>>20)
 		b.eventually("the directory is within 256 MiB of the live data after "+after, func() bool {
 			return !n.store.data.state.Load().Sweeping() && directoryBytes(n.opts.Dir)-term.Usage().Bytes < 256<<20
 		})
-		t.Logf("after %s: %d MiB on disk for %d MiB live", after, directoryBytes(n.opts.Dir)>>20, term.Usage().Bytes>>20)
+		time.Sleep(3 * time.Second) // only so that the figure is that of an idle node
+		t.Logf("idle after %s: %d MiB on disk for %d MiB live", after, directoryBytes(n.opts.Dir)>>20, term.Usage().Bytes>>20)
 	}
 	straggler := func(seq uint64) bool { return seq%10_000 == 0 }
 	messages := *throughMiB << 10

@@ -158,12 +158,12 @@ func describeAll(tb testing.TB, r store.Reader, seed uint64) string {
 		}
 	}
 	body, err := r.Body(store.BodyID(rng.IntN(modelBodies)))
-	fmt.Fprintln(&out, body, errors.Is(err, store.ErrNotFound))
+	fmt.Fprintln(&out, string(body), errors.Is(err, store.ErrNotFound))
 	for _, table := range []store.Table{254, 255} {
 		all, err := r.Records(table, nil, nil, 0)
 		some, err2 := r.Records(table, []byte{0xff, 'a', 0}[rng.IntN(3):][:1], [][]byte{nil, {}, {'a', 0}, {0xff, 'b', 0}}[rng.IntN(4)], rng.IntN(3))
 		one, err3 := r.Record(table, []byte{'a', 0})
-		fmt.Fprintln(&out, all, some, one, err, err2, err3)
+		fmt.Fprintln(&out, all, some, string(one), err, err2, err3)
 	}
 	return out.String()
 }
@@ -322,7 +322,7 @@ func TestADeepQueueIsDroppedAtOnceAndSweptByLaterEntries(t *testing.T) {
 
 func TestADrainedQueueGivesItsSpaceBack(t *testing.T) {
 	r := newRig(t, 1<<20)
-	const messages, size = 512, 8 << 10
+	const messages, size = 64, 64 << 10
 	random := rand.NewChaCha8([32]byte{})
 	for seq := uint64(1); seq <= messages; seq++ {
 		body := make([]byte, size)
@@ -330,12 +330,13 @@ func TestADrainedQueueGivesItsSpaceBack(t *testing.T) {
 		r.unit(func(u *store.Unit) { send(u, seq, body) })
 	}
 	r.flush()
+	r.must(r.db.Load().Compact(t.Context(), []byte{0}, []byte{0xff}, false)) // where an old backlog lies
 	if got := r.DiskBytes(); got < messages*size {
 		t.Fatalf("the backlog takes only %d bytes", got)
 	}
 	r.unit(func(u *store.Unit) {
 		for seq := uint64(1); seq <= messages; seq++ {
-			if seq%100 != 0 {
+			if seq%30 != 0 {
 				u.RemoveRef(store.Key{Queue: 1, Seq: seq})
 			}
 		}

@@ -177,7 +177,7 @@ func (w writer) virtual(v VirtualDestination) *yaml.Node {
 	if v.Kind == VirtualTopic {
 		return put(mapping(), string(v.Kind), w.changed(v, NewVirtualTopic(""), "name", "prefix", "postfix", "selectorAware", "local"))
 	}
-	m := w.changed(v, NewComposite(Destination{}), "name", "forwardOnly")
+	m := w.changed(v, NewComposite(Destination{}), "name", "forwardOnly", "sendWhenNotMatched")
 	put(m, "forwardTo", sequence(v.ForwardTo, func(f Forward) *yaml.Node {
 		member := w.destination(f.Destination)
 		if f.Selector != "" {

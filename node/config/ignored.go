@@ -98,7 +98,7 @@ var (
 	}
 	ignoredInVirtual = []ignored{
 		{Notice, needless, `copyMessage concurrentSend transactedSend`},
-		{Warning, lacking, `dropOnResourceLimit setOriginalDestination sendWhenNotMatched`},
+		{Warning, lacking, `dropOnResourceLimit setOriginalDestination`},
 	}
 )
 

@@ -68,7 +68,7 @@ func (r *reader) readComposite(e *tree.Element) {
 	n := len(r.problems)
 	v := NewComposite(Destination{Topic: e.Name == string(CompositeTopic)})
 	r.read(e, scope{
-		values:   fields(&v, "name", "forwardOnly"),
+		values:   fields(&v, "name", "forwardOnly", "sendWhenNotMatched"),
 		sections: sections{"forwardTo": func(e *tree.Element) { r.readForwardTo(e, &v.ForwardTo) }},
 		ignored:  ignoredInVirtual,
 		strict:   true,

@@ -18,6 +18,8 @@ type VirtualDestination struct {
 	// ForwardOnly and ForwardTo belong to the composite kinds.
 	ForwardOnly bool      `config:"forwardOnly"`
 	ForwardTo   []Forward `config:"forwardTo"`
+	// SendWhenNotMatched makes a composite keep exactly the messages that no member takes, whatever ForwardOnly says.
+	SendWhenNotMatched bool `config:"sendWhenNotMatched"`
 
 	// The rest belong to a virtual topic, whose consumer queues are named
 	// Prefix + topic + Postfix.

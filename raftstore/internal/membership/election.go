@@ -89,7 +89,10 @@ func (g *Group) heir() (raft.ServerID, bool) {
 }
 
 // fitToLead says whether a transfer to id would be over at once. Commits pause
-// while one runs, so no other is begun.
+// while one runs, so no other is begun. Heartbeats are not proof enough: a second
+// transfer to a slave that takes no entries can leave Raft v1.7.3 refusing every
+// commit until the process ends.
 func (g *Group) fitToLead(id raft.ServerID) bool {
-	return g.caughtUp(id) && g.clock()-g.progress.of(id).heard < g.options.Timeout/2
+	f, now := g.progress.of(id), g.clock()
+	return g.caughtUp(id) && now-f.heard < g.options.Timeout/2 && now-f.current < g.options.Timeout
 }

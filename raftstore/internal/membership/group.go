@@ -8,6 +8,7 @@
 //     so a node with an empty disk can never answer in the name of a voter.
 //   - A node belongs to one group. A group is founded only when all of its
 //     founders have durably accepted the same proposal, and each accepts one.
+//   - Only Raft's main goroutine changes the term.
 //   - A node votes only after it has caught up.
 //   - A witness never gives its snapshot to a node that stores messages.
 package membership
@@ -124,7 +125,7 @@ func (g *Group) start(stores Stores) error {
 	config.LocalID, config.Logger, config.ShutdownOnRemove = g.self, newRaftLogger(g.log), false
 	config.HeartbeatTimeout, config.LeaderLeaseTimeout = g.options.Timeout, g.options.Timeout
 	config.ElectionTimeout = g.options.Timeout + time.Millisecond // checkTimeoutNow needs the room
-	r, err := raft.NewRaft(&config, stores.FSM, stores.Logs, stores.Stable, stores.Snapshots, g.transport)
+	r, err := raft.NewRaft(&config, stores.FSM, stores.Logs, g.transport.heartbeats.guard(stores.Stable), stores.Snapshots, g.transport)
 	if err != nil {
 		return fmt.Errorf("start Raft: %w", err)
 	}

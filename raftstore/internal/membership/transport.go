@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,39 +29,29 @@ var errWitnessSnapshot = errors.New("a witness has no store to send")
 // fewer hand-offs between goroutines, and every answer passes through here.
 type transport struct {
 	*raft.NetworkTransport
-	group  *Group
-	stream *stream
-
-	heartbeats sync.RWMutex // read-held while Raft handles one
-	stopped    bool
+	group      *Group
+	stream     *stream
+	heartbeats *heartbeatGate
 }
 
 var _ raft.WithPreVote = (*transport)(nil)
 
 func newTransport(g *Group) *transport {
 	s := &stream{group: g, accepted: make(chan net.Conn)}
-	return &transport{group: g, stream: s, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: s, Logger: newRaftLogger(g.log), MaxPool: pooledConns, MaxRPCsInFlight: 1,
 		Timeout: max(rpcTimeout, 2*g.options.Timeout), MsgpackUseNewTimeFormat: true,
-	})}
+	})
+	return &transport{NetworkTransport: network, group: g, stream: s, heartbeats: &heartbeatGate{group: g}}
 }
 
-// SetHeartbeatHandler keeps heartbeats, which bypass Raft's goroutines, from
-// reaching stores that have been closed.
+// SetHeartbeatHandler puts the gate before heartbeats, which bypass Raft's goroutines.
 func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
-	t.NetworkTransport.SetHeartbeatHandler(func(rpc raft.RPC) {
-		t.heartbeats.RLock()
-		defer t.heartbeats.RUnlock()
-		if !t.stopped {
-			handle(rpc)
-		}
-	})
+	t.NetworkTransport.SetHeartbeatHandler(t.heartbeats.admit(handle))
 }
 
 func (t *transport) stop() {
-	t.heartbeats.Lock()
-	t.stopped = true
-	t.heartbeats.Unlock()
+	t.heartbeats.close()
 	_ = t.Close()
 }
 

@@ -18,16 +18,23 @@ func TestOneNodeGrowsToThreeAndDeadNodesAreReplaced(t *testing.T) {
 	for _, n := range g.Nodes {
 		n.Replicas = 3
 	}
+	// A master lists a change of members before the others have it, and they could
+	// not elect another without it. The sends that follow prove that it is committed.
+	settle := func(nodes ...*harness.Node) adminapi.Cluster {
+		awaitVoters(t, g, nodes...)
+		tr.flows()
+		return awaitVoters(t, g, nodes...)
+	}
 	second.Launch()
 	third.Launch()
-	before := awaitVoters(t, g, first, second, third)
+	before := settle(first, second, third)
 
 	first.Kill()
 	first.Wipe()
 	tr.flows()
 	first.Launch()
 	harness.Eventually(t, "the wiped node has a new ID", func() bool {
-		return awaitVoters(t, g, first, second, third).Nodes[0].ID != before.Nodes[0].ID
+		return settle(first, second, third).Nodes[0].ID != before.Nodes[0].ID
 	})
 
 	second.Kill()
@@ -38,7 +45,7 @@ func TestOneNodeGrowsToThreeAndDeadNodesAreReplaced(t *testing.T) {
 		nodes := view(g.Master()).Nodes
 		return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n adminapi.Node) bool { return n.Name == second.Name })
 	})
-	if after := awaitVoters(t, g, first, third, fourth); after.ID != before.ID {
+	if after := settle(first, third, fourth); after.ID != before.ID {
 		t.Errorf("the broker's identity changed from %s to %s", before.ID, after.ID)
 	}
 	third.Kill() // which leaves only nodes that were filled by replication

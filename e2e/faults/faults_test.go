@@ -132,6 +132,7 @@ func (plan schedule) run(t *testing.T) {
 		}
 		harness.Eventually(t, "every flow runs again", load.progress())
 	}
+	t.Logf("%s draining", time.Now().Format("15:04:05.000"))
 	load.drain(w)
 }
 

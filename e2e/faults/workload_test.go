@@ -35,7 +35,12 @@ type workload struct {
 	stopProducing, stop context.CancelFunc
 	producers, others   sync.WaitGroup
 	consumed            map[client.Destination]*atomic.Int64
+	// invoicesTaken is the highest number to reach the transactions, which run one at a time.
+	invoicesTaken atomic.Int64
 }
+
+// maxInvoiceBacklog keeps a slow machine from piling up more than it can drain.
+const maxInvoiceBacklog = 32
 
 func startWorkload(t *testing.T, w *network, pace time.Duration, padding int) *workload {
 	l := &workload{t: t, pace: pace, padding: padding, consumed: map[client.Destination]*atomic.Int64{}}
@@ -113,6 +118,11 @@ func (l *workload) produce(c *client.Client, queue client.Destination) {
 	defer waiting.Wait()
 	window := make(chan struct{}, 32)
 	for n := 0; pause(l.producing, l.pace); n++ {
+		for queue == "INVOICES" && int64(n) > l.invoicesTaken.Load()+maxInvoiceBacklog {
+			if !pause(l.producing, l.pace) {
+				return
+			}
+		}
 		window <- struct{}{}
 		name := fmt.Sprint(queue, "-", n)
 		end := l.Begin([]string{name}, nil)
@@ -155,6 +165,9 @@ func (l *workload) transact(c *client.Client, consumer *client.Consumer) {
 		d, input := l.receive(consumer)
 		if d == nil {
 			return
+		}
+		if number, err := strconv.ParseInt(strings.TrimPrefix(input, "INVOICES-"), 10, 64); err == nil {
+			l.invoicesTaken.Store(max(number, l.invoicesTaken.Load()))
 		}
 		var outputs []string
 		for part := range 3 {
@@ -264,7 +277,7 @@ func (l *workload) report() {
 		l.t.Error(v)
 	}
 	totals := l.Totals()
-	l.t.Logf("%d violations in %+v", len(found), totals)
+	l.t.Logf("%s %d violations in %+v", time.Now().Format("15:04:05.000"), len(found), totals)
 	if totals.Sends == 0 || totals.Transactions == 0 || totals.Probes == 0 {
 		l.t.Error("the workload did not run, so the history proves nothing")
 	}

@@ -121,7 +121,7 @@ func TestAChainOfThree(t *testing.T) {
 		harness.Send(t, atA, topic, numbers(0, 3)...)
 		returned := subscribe()
 		expect(t, returned, numbers(0, 3))
-		if err := errors.Join(returned.Close(ctx), atC.Unsubscribe(ctx, "", shared)); err != nil {
+		if err := errors.Join(returned.Close(ctx), atC.UnsubscribeShared(ctx, "PRICES", "billing")); err != nil {
 			t.Fatal(err)
 		}
 		awaitBridge(t, a, "wants it no longer", func(b adminapi.Bridge) bool { return b.State == adminapi.BridgeUp && !wants(b, topic) })

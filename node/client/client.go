@@ -114,6 +114,8 @@ func (c *Client) Close() error {
 			consumer.closeLocked()
 		}
 		goodbye = c.startLocked(&skeinv1.Command{Action: &skeinv1.Command_Goodbye{Goodbye: &skeinv1.Goodbye{}}}, interrupt)
+		// The stream ends next, and reconnecting would take the client ID again.
+		goodbye.then = func(error) { c.stop() }
 	}
 	c.mu.Unlock()
 	var err error
@@ -126,16 +128,6 @@ func (c *Client) Close() error {
 		return fmt.Errorf("skein: the broker may not have taken the last acknowledgements: %w", err)
 	}
 	return nil
-}
-
-// Unsubscribe removes the durable subscription of that name and this client's ID, or, given
-// the result of Shared, a shared one. The subscription must have no consumer.
-func (c *Client) Unsubscribe(ctx context.Context, durableName string, shared Destination) error {
-	if err := checkText(durableName, string(shared)); err != nil {
-		return err
-	}
-	action := &skeinv1.Unsubscribe{DurableName: durableName, Destination: string(shared)}
-	return c.do(ctx, &skeinv1.Command{Action: &skeinv1.Command_Unsubscribe{Unsubscribe: action}}, interrupt)
 }
 
 func (c *Client) numberLocked() int64 {

@@ -113,7 +113,7 @@ func TestBadInputIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 	u.refused(u.Send(u.ctx, queue, client.Message{Body: "\xff"}), codes.InvalidArgument)
 	u.refused(u.Send(u.ctx, queue, client.Message{Body: make([]byte, 6<<20)}), codes.ResourceExhausted)
 	u.refused(u.Send(u.ctx, client.ConnectionAdvisories, client.Message{}), codes.PermissionDenied)
-	u.refused(u.Unsubscribe(u.ctx, "never made", ""), codes.InvalidArgument)
+	u.refused(u.Unsubscribe(u.ctx, "never made"), codes.InvalidArgument)
 	u.send(queue, "still here")
 	u.expect(u.consume(queue, ordinary), "still here", 0)
 }

@@ -13,7 +13,7 @@ type ConsumeOptions struct {
 	Selector string
 	// Prefetch is how many deliveries may be unacknowledged; 0 means 1,000.
 	Prefetch int32
-	// DurableName makes a topic subscription durable. It needs Options.ClientID, unless the subscription is Shared.
+	// DurableName makes a topic subscription durable. It needs Options.ClientID. To share one, see [SharedDurable].
 	DurableName string
 	// NoLocal leaves out what this client itself publishes to the topic.
 	NoLocal bool
@@ -144,4 +144,23 @@ func (r *Consumer) closeLocked() *call {
 	r.endLocked(ErrClosed)
 	action := &skeinv1.CloseConsumer{Consumer: r.open.GetConsumer(), LastSeen: r.lastSeen}
 	return r.client.startLocked(&skeinv1.Command{Action: &skeinv1.Command_CloseConsumer{CloseConsumer: action}}, succeed)
+}
+
+// Unsubscribe removes, with its messages, the durable subscription of that name and this
+// client's ID. It must have no consumer.
+func (c *Client) Unsubscribe(ctx context.Context, durableName string) error {
+	return c.unsubscribe(ctx, &skeinv1.Unsubscribe{DurableName: durableName})
+}
+
+// UnsubscribeShared removes, with its messages, the durable subscription that
+// SharedDurable(topic, subscription) names. It must have no consumer.
+func (c *Client) UnsubscribeShared(ctx context.Context, topic, subscription string) error {
+	return c.unsubscribe(ctx, &skeinv1.Unsubscribe{Destination: string(Shared(topic, subscription))})
+}
+
+func (c *Client) unsubscribe(ctx context.Context, action *skeinv1.Unsubscribe) error {
+	if err := checkText(action.GetDurableName(), action.GetDestination()); err != nil {
+		return err
+	}
+	return c.do(ctx, &skeinv1.Command{Action: &skeinv1.Command_Unsubscribe{Unsubscribe: action}}, interrupt)
 }

@@ -107,7 +107,7 @@ func ExampleConsumeOptions_durable() {
 	check(err)
 	fmt.Println(price.Text())
 	check(prices.Close(ctx))
-	check(c.Unsubscribe(ctx, "prices", ""))
+	check(c.Unsubscribe(ctx, "prices"))
 	// Output: published while away
 }
 
@@ -132,6 +132,27 @@ func ExampleShared() {
 	// Unordered output:
 	// one job
 	// another job
+}
+
+func ExampleClient_UnsubscribeShared() {
+	ctx := context.Background()
+	c := dial(ctx, "")
+	defer c.Close()
+	books := client.SharedDurable("SALES", "books")
+	worker, err := c.Consume(ctx, books, client.ConsumeOptions{})
+	check(err)
+	check(worker.Close(ctx))
+
+	check(c.Send(ctx, client.Topic("SALES"), client.Message{Body: "kept for any worker"}))
+
+	worker, err = c.Consume(ctx, books, client.ConsumeOptions{})
+	check(err)
+	sale, err := worker.Receive(ctx)
+	check(err)
+	fmt.Println(sale.Text())
+	check(worker.Close(ctx))
+	check(c.UnsubscribeShared(ctx, "SALES", "books"))
+	// Output: kept for any worker
 }
 
 func ExampleAdvisoryKind_For() {

@@ -24,7 +24,12 @@ func Queue(name string) Destination { return Destination("queue://" + name) }
 func Topic(name string) Destination { return Destination("topic://" + name) }
 
 // Shared returns a subscription to a topic whose messages its consumers share among them.
+// It ends with its last consumer.
 func Shared(topic, subscription string) Destination { return Topic(topic + "::" + subscription) }
+
+// SharedDurable is Shared for a subscription that collects messages while it has no
+// consumer, until [Client.UnsubscribeShared].
+func SharedDurable(topic, subscription string) Destination { return Queue(topic + "::" + subscription) }
 
 // Object is the body of a JMS ObjectMessage: a serialized Java object.
 type Object []byte

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +32,7 @@ type address struct {
 	wasFull     atomic.Bool  // DestinationFull has been raised, and no send has gone straight in since
 	loggedFull  atomic.Int64 // when the log last said so
 
-	recentMu sync.Mutex
-	recent   []*message.Message // for retroactive subscribers
+	recent recent
 
 	// Broker.mu guards these.
 	declared     bool
@@ -176,7 +174,7 @@ func (b *Broker) removeAddress(a *address, onlyIfEmpty bool) {
 	}
 	for _, s := range a.subscribers.load() {
 		delete(s.bound, a)
-		if s.durable && s.consumers == 0 && s.box.dest == a.dest {
+		if s.durable && s.consumers == 0 && s.box.dest == a.dest && !a.dest.IsWildcard() {
 			b.endSubscription(s)
 		}
 	}
@@ -248,20 +246,4 @@ func (b *Broker) successor(m *mailbox) *mailbox {
 		return nil
 	}
 	return a.box
-}
-
-func (a *address) remember(m *message.Message, keep int) {
-	a.recentMu.Lock()
-	defer a.recentMu.Unlock()
-	a.recent = append(a.recent, m)
-	if extra := len(a.recent) - keep; extra > 0 {
-		clear(a.recent[:extra])
-		a.recent = a.recent[extra:]
-	}
-}
-
-func (a *address) remembered() []*message.Message {
-	a.recentMu.Lock()
-	defer a.recentMu.Unlock()
-	return slices.Clone(a.recent)
 }

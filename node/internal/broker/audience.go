@@ -23,9 +23,8 @@ type audience struct {
 	index    atomic.Pointer[selector.Index[*subscription]]
 }
 
-// candidates returns the subscriptions that may want m, valid until the plan's next call.
-func (p *plan) candidates(a *address, m *message.Message) []*subscription {
-	all := a.subscribers.items.Load()
+// candidates returns those of all of a's subscriptions that may want m, valid until the plan's next call.
+func (p *plan) candidates(a *address, all *[]*subscription, m *message.Message) []*subscription {
 	if all == nil {
 		return nil
 	}

@@ -171,7 +171,7 @@ func (w *batch) arrive(a *address, s *stop) {
 	if a.box == nil {
 		a.published.Add(1)
 		if keep := policy.Recovery.MaximumSize; keep > 0 {
-			a.remember(m, keep)
+			w.remember(s, keep)
 		}
 	}
 	if policy.AdvisoryForDelivery {
@@ -191,10 +191,7 @@ func (w *batch) append(e *entry, m *mailbox, s *stop, wait bool) {
 		}
 	}
 	msg, source := s.message, &w.bodies[s.body]
-	e.Message, e.Redeliveries, e.Lane, e.Data.box = msg, msg.Redeliveries, message.DefaultPriority, m
-	if m.policy.Load().PrioritizedMessages {
-		e.Lane = min(msg.Priority, message.MaxPriority)
-	}
+	e.Message, e.Redeliveries, e.Lane, e.Data.box = msg, msg.Redeliveries, m.laneOf(msg), m
 	e.Data.readdressed = m.sub != nil && msg.Destination != source.message.Destination
 	switch {
 	case w.b.keeps(m, msg):

@@ -27,12 +27,13 @@ type Connection struct {
 	lastTag    atomic.Uint64
 	unfinished atomic.Int64 // bytes of sends
 	sends      atomic.Int64
-	lines      atomic.Int64 // of sends that wait for space
-	progress   signal       // raised when it is within its budget again, or has no lines left
+	held       atomic.Int64 // sends that wait for space
+	progress   signal       // raised when it is within its budget again, or has no held send left
 
 	closeOnce sync.Once
 	closed    atomic.Bool
-	aborted   chan struct{}
+	abortOnce sync.Once
+	aborted   chan struct{} // closed when its sends are to wait for space no longer
 
 	txMu         sync.Mutex
 	transactions map[*Transaction]struct{} // open and not prepared
@@ -116,6 +117,10 @@ func (c *Connection) Close(lastSeen uint64) { c.end(lastSeen, true) }
 // what it stored is remembered, for its resends.
 func (c *Connection) Abort() { c.end(SeenAll, false) }
 
+// Withdraw fails the sends that still wait for space after Close. It is for a client that
+// has stopped waiting for their outcome, and could otherwise pile them up by coming back.
+func (c *Connection) Withdraw() { c.abortOnce.Do(func() { close(c.aborted) }) }
+
 func (c *Connection) evict(cause error) {
 	if c.end(SeenAll, false) && c.opts.Evicted != nil {
 		c.opts.Evicted(cause)
@@ -128,7 +133,7 @@ func (c *Connection) end(lastSeen uint64, clean bool) (ended bool) {
 		ended = true
 		c.closed.Store(true)
 		if !clean {
-			close(c.aborted)
+			c.Withdraw()
 		}
 		// Acknowledgements go back to their consumers first, so that each queue gets all back in order.
 		c.txMu.Lock()
@@ -178,12 +183,12 @@ func (c *Connection) leave(lastSeen uint64) []*Producer {
 // AddConsumer, Unsubscribe or RemoveDestination. After Close it also waits for the
 // sends that are held back, so that a client cannot outrun flow control by reconnecting.
 func (c *Connection) Flush(done func(error)) {
-	if !c.closed.Load() || c.lines.Load() == 0 {
+	if !c.closed.Load() || c.held.Load() == 0 {
 		c.b.journal.barrier(done)
 		return
 	}
 	waiting := c.b.spawn(func() {
-		for progress := c.progress.next(); c.lines.Load() > 0 && !c.b.closed(); progress = c.progress.next() {
+		for progress := c.progress.next(); c.held.Load() > 0 && !c.b.closed(); progress = c.progress.next() {
 			select {
 			case <-progress:
 			case <-c.b.ctx.Done():

@@ -62,6 +62,12 @@ func (w *batch) deadLetter(msg *message.Message, to message.Destination, policy 
 	dead := msg.Clone()
 	if to != msg.Destination {
 		dead.Destination, dead.OriginalDestination = to, msg.Destination
+	} else if strings.Contains(cause, suppressedDuplicate) {
+		// Copies of one message can all end here, and the client would reject this ID for ever.
+		dead.ID = message.ID{Producer: message.ProducerID{Connection: "ID:" + w.b.id + "-dead"}, Sequence: int64(w.b.newBodyID())}
+		setProperty(dead, "originalMessageId", msg.ID.String())
+		w.routeAlways(dead, nil, true)
+		return
 	}
 	dead.Persistent, dead.Expiration, dead.Redeliveries, dead.Route = true, 0, 0, nil
 	if ttl := policy.DeadLetter.Expiration; ttl > 0 {

@@ -83,3 +83,19 @@ func TestAnExpiredMessageIsNotDispatchedAndSubscribersShareOneDeadLetter(t *test
 		r.empty()
 	})
 }
+
+func TestADeadLetterThatAClientTakesForADuplicateComesBackUnderANewID(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		both := message.NewQueue("ORDERS,OTHER")
+		workers, in := c.consume(both), c.consume(dlq)
+		c.send(both, "poison")
+		r.must(workers.Ack(Ack{Kind: AckPoison, Tag: workers.expect("poison", "poison")[1].Tag, Cumulative: true, Cause: "broken"}))
+		dead := in.expect("poison", "poison")
+		in.ack(AckConsumed, dead[0])
+		r.must(in.Ack(Ack{Kind: AckPoison, Tag: dead[1].Tag, Cause: suppressedDuplicate}))
+		again := in.expect("poison")[0].Message
+		r.equal([]any{again.ID == dead[0].Message.ID, property(again, "originalMessageId"), property(again, "dlqDeliveryFailureCause"), again.OriginalDestination},
+			[]any{false, dead[0].Message.ID, "broken", other})
+	})
+}

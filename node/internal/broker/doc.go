@@ -10,13 +10,14 @@
 //   - No call from a client waits for a commit or for space; it ends in a callback.
 //     Callbacks run with no lock of the broker held, on the caller's goroutine or on
 //     another, and must not block. Sinks and filters do run under locks.
-//   - What a producer sends to one name reaches each queue in the order that it was sent.
+//   - What a producer sends to one destination, alone or in a composite, reaches each
+//     queue in the order that it was sent.
 //
 // A Broker serves one term as master and is then discarded.
 //
 // Locks are taken in this order: Broker.mu (who and what exists; never taken for a
 // message to a destination that exists), journal.mu, mailbox.mu, Consumer.mu. The locks
-// of a transaction, a resend history, the holds and a queue's paging come before those
+// of a transaction, a resend history, a topic's recent messages, the holds and a queue's paging come before those
 // of them that they need, and are never taken under them. Every other lock is held only
 // around its own fields.
 //

@@ -82,18 +82,22 @@ func TestAWatcherGetsItsWholeReplayAndABoundedBacklog(t *testing.T) {
 			}
 		}
 		c := r.connect()
-		everything := c.consume(message.NewTopic(">"))
+		bridge := c.open(want{Destination: message.NewTopic(">"), Prefetch: 9, NetworkSubscription: true})
+		c.consume(message.NewTopic("*.*"))
 		r.equal(r.Watched(topic), false)
+		everything := c.consume(message.NewTopic(">"))
 		in := c.open(want{Destination: message.NewTopic("ActiveMQ.Advisory.Queue,ActiveMQ.Advisory.>"), Prefetch: 1000})
 		r.equal(r.Watched(topic), true)
 		r.Publish(advisory("live"))
+		everything.expect("live")
+		everything.Close(SeenAll)
 		got := in.drain()
 		r.equal([]any{len(got), got[replayed].Message.CorrelationID}, []any{replayed + 1, "live"})
 		for range 3 * advisoryBacklog {
 			r.Publish(advisory("flood"))
 		}
 		r.equal(r.Consumers(topic)[1].Pending, advisoryBacklog+replayed)
-		everything.expect()
+		bridge.expect()
 		r.equal(len(r.Destinations()), 0)
 	})
 }

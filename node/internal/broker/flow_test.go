@@ -36,6 +36,24 @@ func TestAFullDestinationHoldsBackOnlyWhatIsSentToIt(t *testing.T) {
 	}
 }
 
+func TestAHeldCompositeKeepsItsPlaceAtEachMember(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c, third := r.connect(), message.NewQueue("THIRD")
+		c.fill(orders, 0, 2)
+		c.post(nil, c.message(message.NewQueue("ORDERS,OTHER"), "both"))
+		c.post(nil, c.message(orders, "2"))
+		c.post(nil, c.message(other, "after"))
+		c.send(third, "unhindered")
+		c.post(nil, c.message(message.NewQueue("THIRD,OTHER,ORDERS"), "all"))
+		c.post(nil, c.message(third, "last"))
+		r.holds(other)
+		r.holds(orders, "0", "1", "both", "2", "all")
+		r.holds(other, "both", "after", "all")
+		r.holds(third, "unhindered", "all", "last")
+		r.equal([]any{c.held.Load(), len(c.producer.lastHeld)}, []any{0, 0})
+	}, small)
+}
+
 func TestACommitAndAGoodbyeWaitForHeldSends(t *testing.T) {
 	scenario(t, func(r *rig) {
 		c, lost := r.connect(), r.connect()
@@ -51,6 +69,11 @@ func TestACommitAndAGoodbyeWaitForHeldSends(t *testing.T) {
 		r.refused(dropped.get(), ErrClosed)
 		r.refused(commit.get(), errUnanswered)
 		r.refused(goodbye.get(), errUnanswered)
+		impatient := r.connect()
+		withdrawn := impatient.post(nil, impatient.message(orders, "withdrawn"))
+		impatient.Close(SeenAll)
+		impatient.Withdraw()
+		r.refused(withdrawn.get(), ErrClosed)
 		r.holds(orders, numbers(0, 4)...)
 		r.must(commit.get())
 		r.must(goodbye.get())
@@ -163,4 +186,24 @@ func TestAFullDiskRefusesPersistentSendsAndKeepsDelivering(t *testing.T) {
 		r.disk.SetFull(false)
 		c.send(orders, "after")
 	})
+}
+
+func TestSelectiveConsumersThatComeAndGoLeaveNoBacklogInMemory(t *testing.T) {
+	const limit, batches, each = 2 << 20, 20, 10
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		for n := range batches {
+			c.fill(orders, n*each, (n+1)*each, with("batch", int32(n)), padded(50_000))
+		}
+		for _, n := range numbers(0, batches) {
+			in := c.open(want{Destination: orders, Prefetch: 1, Selector: "batch = " + n})
+			r.equal(len(in.take()), 1)
+			in.Close(SeenNone)
+			if used := r.Totals().MemoryUsed; used > limit+pageBytes {
+				r.t.Fatalf("%d bytes are in memory after consumer %s", used, n)
+			}
+		}
+		r.holds(orders, numbers(0, batches*each)...)
+		r.empty()
+	}, func(o *Options) { o.Config.SystemUsage.MemoryUsage = limit })
 }

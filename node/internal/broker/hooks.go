@@ -50,7 +50,7 @@ func (r Right) String() string { return [...]string{"", "read", "write", "admin"
 // Authorizer is the one check for every protocol and for bridges.
 type Authorizer interface {
 	// Authorize returns nil, or an error that says what is missing; the broker wraps
-	// it in ErrDenied. d is never a composite. It is a wildcard only for Read, and
+	// it in ErrDenied. d is never a composite. It may be a wildcard; for Read,
 	// each destination that the wildcard matches is then checked as well. Answers
 	// are remembered until Reconfigure. It runs under locks and must not block.
 	Authorize(who Principal, right Right, d message.Destination) error

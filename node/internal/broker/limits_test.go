@@ -25,7 +25,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		}{
 			{c.try(message.Destination{}, ""), ErrInvalidDestination, "none was named"},
 			{c.try(message.NewQueue("A,,B"), ""), ErrInvalidDestination, "empty"},
-			{c.try(message.NewQueue("A.>"), ""), ErrInvalidDestination, "wildcard"},
+			{c.try(message.Destination{Kind: message.TempQueue, Name: "A.>"}, ""), ErrInvalidDestination, "wildcard"},
 			{c.try(message.NewQueue(strings.Repeat("n", 65)), ""), ErrInvalidDestination, "maxDestinationNameLength"},
 			{c.try(message.NewQueue("A,B,C,D"), ""), ErrLimit, "maxCompositeMembers"},
 			{c.try(message.NewQueue("A,topic://ActiveMQ.Advisory.Connection"), ""), ErrDenied, "only the broker"},

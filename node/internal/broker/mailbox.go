@@ -85,6 +85,7 @@ type mailbox struct {
 	spilled   bool
 	autoAcked []*entry
 	notices   []Event // for attend to raise
+	sweeps    int     // under way
 	attended  bool    // attend is running
 	earliest  int64   // no message expires before this; 0 if none can
 	expiry    *time.Timer
@@ -112,7 +113,18 @@ func (b *Broker) newMailbox(id store.QueueID, d message.Destination, durable boo
 
 func (m *mailbox) key(e *entry) store.Key { return store.Key{Queue: m.id, Lane: e.Lane, Seq: e.Seq} }
 
-func (m *mailbox) advisory() bool { return m.sub != nil && len(m.sub.advisories) > 0 }
+func (m *mailbox) laneOf(msg *message.Message) uint8 {
+	if m.policy.Load().PrioritizedMessages {
+		return min(msg.Priority, message.MaxPriority)
+	}
+	return message.DefaultPriority
+}
+
+func (m *mailbox) waiting() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.q.Waiting()
+}
 
 // confined reports whether a message has to wait in memory, so that producers must wait for memory.
 func (m *mailbox) confined(stored bool) bool {
@@ -220,8 +232,14 @@ func (m *mailbox) noticeSlowConsumers() {
 
 // notice has an event raised once the lock is free. The caller holds mu.
 func (m *mailbox) notice(e Event) {
-	// The observer may hold a lock of its own while it publishes to an advisory mailbox.
-	if !m.advisory() && m.b.watching(e.Kind, e.Destination) {
+	var wanted bool
+	if m.sub != nil && len(m.sub.advisories) > 0 {
+		// The observer cannot be asked: it may hold a lock of its own while it publishes here.
+		wanted = len(m.sub.topics) > 0 && !e.Destination.IsAdvisory() && m.b.observer != nil
+	} else {
+		wanted = m.b.watching(e.Kind, e.Destination)
+	}
+	if wanted {
 		e.Policy = m.policy.Load()
 		m.notices = append(m.notices, e)
 	}

@@ -39,7 +39,7 @@ func (b *Broker) stored(ctx context.Context, change func() error) error {
 
 // CreateDestination creates a queue or topic and waits until that is stored.
 func (b *Broker) CreateDestination(ctx context.Context, d message.Destination) error {
-	members, err := b.sendable(d)
+	members, err := b.literal(d)
 	if err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (b *Broker) checkTarget(from, to message.Destination) error {
 	if from == to {
 		return fmt.Errorf("%w: %s is both source and target; name another target", ErrInvalidDestination, to)
 	}
-	members, err := b.sendable(to)
+	members, err := b.literal(to)
 	for _, d := range members {
 		if _, err := b.address(d, false); err != nil {
 			return err

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/proto/message"
@@ -31,20 +32,34 @@ func (b *Broker) members(d message.Destination) ([]message.Destination, error) {
 	return members, nil
 }
 
-// sendable checks a name that is to be sent to or created.
+// sendable checks a name that is to be sent to or created. As in ActiveMQ, a wildcard
+// then names a destination of its own, which only consumers of wildcards reach.
 func (b *Broker) sendable(d message.Destination) ([]message.Destination, error) {
 	members, err := b.members(d)
 	for _, member := range members {
 		switch {
 		case member.IsAdvisory():
 			return nil, fmt.Errorf("%w: only the broker sends to %s; use a name outside %s", ErrDenied, member, message.AdvisoryPrefix)
-		case member.IsWildcard():
-			return nil, fmt.Errorf("%w: %s is a wildcard, which only a consumer may use; name one destination, or list several with commas", ErrInvalidDestination, member)
+		case member.IsTemporary() && member.IsWildcard():
+			return nil, errWildcard(member)
 		case isShared(member):
 			return nil, fmt.Errorf("%w: %s names a shared subscription; send to its topic, the part before %q", ErrInvalidDestination, member, sharedSeparator)
 		}
 	}
 	return members, err
+}
+
+// literal is sendable for an operator, whose wildcard is more likely meant as a pattern.
+func (b *Broker) literal(d message.Destination) ([]message.Destination, error) {
+	members, err := b.sendable(d)
+	if at := slices.IndexFunc(members, message.Destination.IsWildcard); at >= 0 {
+		return nil, errWildcard(members[at])
+	}
+	return members, err
+}
+
+func errWildcard(d message.Destination) error {
+	return fmt.Errorf("%w: %s is a wildcard; name one destination, or list several with commas", ErrInvalidDestination, d)
 }
 
 // isShared spares temporary destinations, whose names can hold an IPv6 address.
@@ -74,7 +89,7 @@ func (b *Broker) allowedEach(who *Principal, right Right, members []message.Dest
 		if err := b.allowed(who, right, d); err != nil {
 			return err
 		}
-		if creatable(d) && b.addresses.get(d) == nil {
+		if creates := creatable(d) || (right == Write && !d.IsTemporary()); creates && b.addresses.get(d) == nil {
 			if err := b.allowed(who, Admin, d); err != nil {
 				return err
 			}

@@ -64,6 +64,20 @@ func (m *mailbox) loadPage(c *queue.Cursor[entryData]) bool {
 	return true
 }
 
+// unload frees what was read ahead for consumers that have gone, which could otherwise
+// add up to the whole backlog. The caller holds mu.
+func (m *mailbox) unload() {
+	window := int64(2 * storedWindow)
+	if m.meter.spare() == 0 || m.b.memory.spare() == 0 {
+		window = smallWindow
+	}
+	if m.sweeps == 0 && m.q.ReadyBytes() > window {
+		for _, e := range m.q.Unload() {
+			m.b.uncharge(e)
+		}
+	}
+}
+
 // read returns what the store and the spill hold of a lane in [from, reached), in
 // order. Each entry has a charge that is not yet made.
 func (m *mailbox) read(lane uint8, from, end uint64, spilled bool) (entries []*entry, reached uint64, err error) {

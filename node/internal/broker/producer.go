@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/proto/message"
 )
 
-// Producer sends messages. Those that it sends to one name stay in order.
+// Producer sends messages. Those that it sends to one destination stay in order.
 type Producer struct {
 	conn    *Connection
 	info    *message.ProducerInfo
@@ -20,9 +20,9 @@ type Producer struct {
 	serial    uint64
 	announced []message.Destination
 
-	holding atomic.Bool // lines is not empty
-	mu      sync.Mutex
-	lines   map[message.Destination]*line
+	holding  atomic.Bool // lastHeld is not empty
+	mu       sync.Mutex
+	lastHeld map[message.Destination]*heldSend
 }
 
 // resolved is a name that has been checked and authorized.
@@ -127,11 +127,11 @@ func (p *Producer) Send(m *message.Message, tx *Transaction, done func(error)) {
 		p.refuse(s, err)
 		return
 	}
-	if p.holding.Load() && p.joinLine(s) {
+	if p.holding.Load() && p.holdBack(s, false) {
 		return
 	}
 	if short := p.attempt(s, false); short != nil {
-		p.startLine(s, short)
+		p.lacksSpace(s, short)
 	}
 }
 

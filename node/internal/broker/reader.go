@@ -166,6 +166,7 @@ func (r *reader) leave(held []*entry) {
 		a.box.mu.Lock()
 		a.box.q.Detach(&a.Attachment)
 		a.box.restore(returned[a.box])
+		a.box.unload()
 		a.box.dispatchAndUnlock()
 		delete(returned, a.box)
 	}

@@ -115,7 +115,7 @@ func (r *recovery) subscription(id store.QueueID, record *queueRecord) error {
 	}
 	s := r.b.newSubscription(id, record, members, filter, true)
 	r.boxes[id] = s.box
-	r.b.open(s, false)
+	r.b.open(s)
 	return nil
 }
 

@@ -36,8 +36,9 @@ type stop struct {
 	message    *message.Message
 	body       int
 	first, end int
-	outbound   bool // it is the copy for an outbox
-	forwarded  bool // such a copy was made
+	audience   *[]*subscription // the topic's subscribers when it was routed
+	outbound   bool             // it is the copy for an outbox
+	forwarded  bool             // such a copy was made
 }
 
 func (s *stop) meter(m *mailbox) *meter {
@@ -185,7 +186,8 @@ func (w *batch) stopAt(a *address, source int, forward bool) {
 	if a.box != nil {
 		w.boxes = append(w.boxes, a.box)
 	}
-	for _, s := range w.candidates(a, m) {
+	audience := a.subscribers.items.Load()
+	for _, s := range w.candidates(a, audience, m) {
 		if s.wants(m) {
 			w.boxes = append(w.boxes, s.box)
 		}
@@ -200,7 +202,7 @@ func (w *batch) stopAt(a *address, source int, forward bool) {
 		}
 		copies = (*f)(m, w.served)
 	}
-	w.stops = append(w.stops, stop{address: a, message: m, body: source, first: first, end: len(w.boxes), forwarded: len(copies) > 0})
+	w.stops = append(w.stops, stop{address: a, message: m, body: source, first: first, end: len(w.boxes), audience: audience, forwarded: len(copies) > 0})
 	for _, c := range copies {
 		if c.Message == m {
 			w.stopAtOutbox(c.Outbox, a, m, source)
@@ -227,7 +229,10 @@ func (b *Broker) routeOf(a *address) Route {
 	version := b.routesVersion.Load()
 	cached := a.route.Load()
 	if cached == nil || cached.version != version {
-		cached = &cachedRoute{version, b.router.Route(a.dest)}
+		cached = &cachedRoute{version: version}
+		if !a.dest.IsWildcard() { // its targets would be patterns too
+			cached.route = b.router.Route(a.dest)
+		}
 		a.route.Store(cached)
 	}
 	return cached.route

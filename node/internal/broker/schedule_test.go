@@ -70,3 +70,18 @@ func TestWithoutSchedulerSupportAMessageComesAtOnce(t *testing.T) {
 		r.holds(orders, "now")
 	}, func(o *Options) { o.Config.SchedulerSupport = false })
 }
+
+func TestRepeatsWaitForSpace(t *testing.T) {
+	scenario(t, func(r *rig) {
+		r.connect().send(orders, "again", with(propertyRepeat, int32(9)))
+		r.pass(time.Minute)
+		r.equal(r.view(orders).Depth, 2)
+		in, delivered := r.connect().consume(orders), 0
+		for range 10 {
+			delivered += len(in.drain())
+			r.pass(repeatPause)
+		}
+		r.equal(delivered, 10)
+		r.empty()
+	}, small)
+}

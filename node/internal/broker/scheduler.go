@@ -13,6 +13,9 @@ import (
 	"github.com/skeinmq/skein/proto/store"
 )
 
+// repeatPause is how long a repeating job is put off when there is no space for it.
+const repeatPause = time.Second
+
 // scheduler keeps nothing about a job in memory. The store has a record for each,
 // ordered by when it is due, and a reference that keeps its body.
 type scheduler struct {
@@ -149,6 +152,13 @@ func (b *Broker) jobMessage(j job) (*message.Message, error) {
 // fire sends a job's message, and stores its next run or removes it.
 func (w *batch) fire(j job, m *message.Message, now int64) {
 	s, _, _ := parseSchedule(m.Properties) // checked when it was accepted
+	w.unit.DeleteRecord(tableSchedule, j.key())
+	// A last run frees what it uses. Any other is a new message, and they could fill the disk.
+	if (j.left != 0 || s.cron != nil) && w.b.Room(m.Destination) == 0 {
+		j.due = now + repeatPause.Milliseconds()
+		w.putJob(j)
+		return
+	}
 	m.Properties = m.Properties.Without(propertyDelay, propertyPeriod, propertyRepeat, propertyCron)
 	setProperty(m, propertyJobID, m.ID.String())
 	if m.Expiration > 0 && m.Timestamp > 0 { // its time to live starts now
@@ -159,7 +169,6 @@ func (w *batch) fire(j job, m *message.Message, now int64) {
 		m.ID = message.ID{Producer: message.ProducerID{Connection: producer}, Sequence: j.runs}
 	}
 	w.routeAlways(m, nil, true)
-	w.unit.DeleteRecord(tableSchedule, j.key())
 	if j.due, j.left = s.after(j.due, now, j.left); j.due == 0 {
 		w.unit.RemoveRef(j.anchor())
 		return

@@ -189,8 +189,9 @@ func (c *Consumer) subscribe(key message.SubscriptionKey) error {
 	r.sub = s
 	r.attach(s.box)
 	if fresh {
-		b.open(s, info.Retroactive || s.box.policy.Load().AlwaysRetroactive)
-		if len(s.advisories) > 0 && b.observer != nil {
+		s.retroactive = info.Retroactive || s.box.policy.Load().AlwaysRetroactive
+		b.open(s)
+		if slices.ContainsFunc(s.advisories, message.Destination.IsAdvisory) && b.observer != nil {
 			b.observer.Watch(&Watcher{b, s}, State{b})
 		}
 	}
@@ -210,9 +211,6 @@ func (c *Consumer) pendingLimit(s *subscription) int64 {
 	limit := s.box.policy.Load().PendingLimit.For(int(info.Prefetch))
 	if own := int(info.MaxPendingMessages); own > 0 && (limit == 0 || own < limit) {
 		limit = own
-	}
-	if limit == 0 && len(s.advisories) > 0 {
-		limit = advisoryBacklog
 	}
 	return int64(limit)
 }

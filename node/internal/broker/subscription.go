@@ -16,10 +16,11 @@ type subscription struct {
 	// key is zero for an ordinary subscriber's, and has no client ID for a shared one.
 	key                message.SubscriptionKey
 	durable            bool
-	topics, advisories []message.Destination // names and patterns
+	topics, advisories []message.Destination // names and patterns; one such as ">" is in both
 	overlapping        bool                  // one topic can match two of advisories
 	selector           *selector.Selector
 	noLocal            bool
+	retroactive        bool
 	who                atomic.Pointer[Principal]            // whose rights it has; nil is unchecked
 	info               atomic.Pointer[message.ConsumerInfo] // of its latest consumer
 	memory             meter
@@ -61,14 +62,15 @@ func (b *Broker) newSubscription(id store.QueueID, record *queueRecord, members 
 	s := &subscription{key: record.key, durable: durable, selector: filter, noLocal: record.noLocal}
 	s.who.Store(record.who)
 	for _, d := range members {
-		switch {
-		case d.IsAdvisory():
+		if d.IsTopic() && !d.IsAdvisory() {
+			s.topics = append(s.topics, d)
+		}
+		// Each broker raises its own advisories, so a bridge's demand for ">" takes none.
+		if d.IsAdvisory() || (!record.network && coversAdvisories(d)) {
 			s.overlapping = s.overlapping || slices.ContainsFunc(s.advisories, func(other message.Destination) bool {
 				return message.Overlap(other.Name, d.Name)
 			})
 			s.advisories = append(s.advisories, d)
-		case d.IsTopic():
-			s.topics = append(s.topics, d)
 		}
 	}
 	s.box = b.newMailbox(id, record.dest, durable, &s.memory, b.policyFor(s.leading()))
@@ -78,7 +80,7 @@ func (b *Broker) newSubscription(id store.QueueID, record *queueRecord, members 
 		Destination: record.dest, Selector: record.selector, NoLocal: record.noLocal,
 		ClientID: record.key.ClientID, SubscriptionName: record.key.Name, NetworkSubscription: record.network,
 	})
-	if len(s.advisories) > 0 {
+	if len(s.topics) == 0 {
 		s.box.limit.Store(advisoryBacklog)
 	}
 	if s.key.Name != "" {
@@ -96,8 +98,8 @@ func (s *subscription) leading() message.Destination {
 }
 
 // open binds a subscription to its topics, present and future. The caller holds mu.
-func (b *Broker) open(s *subscription, retroactive bool) {
-	b.bindAll(s, retroactive)
+func (b *Broker) open(s *subscription) {
+	b.bindAll(s, s.retroactive)
 	b.watchers.change(s, true)
 }
 
@@ -109,13 +111,10 @@ func (b *Broker) bindAll(s *subscription, retroactive bool) {
 				continue
 			}
 			if retroactive {
-				for _, m := range a.remembered() {
-					if s.wants(m) && !m.ExpiredAt(unixMilli()) {
-						s.box.inject(m)
-					}
-				}
+				s.bindRetroactively(a)
+			} else {
+				s.bind(a)
 			}
-			s.bind(a)
 		}
 	}
 }

@@ -15,7 +15,13 @@ const sweepBatch = 512
 func (m *mailbox) sweep(ctx context.Context, wants func(*message.Message) bool, limit int, take func([]*entry) error) error {
 	m.mu.Lock()
 	cursor := m.q.NewSweep(wants)
+	m.sweeps++
 	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.sweeps--
+	}()
 	for total := 0; limit <= 0 || total < limit; {
 		if err := m.b.interrupted(ctx); err != nil {
 			return err

@@ -118,6 +118,38 @@ func TestRetroactiveSubscribersStartWithWhatThePolicyKeeps(t *testing.T) {
 	}, policy(func(p *config.Policy) { p.Recovery.MaximumSize = 2 }))
 }
 
+func TestARetroactiveSubscriberWaitsForACommitThatIsUnderWay(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		c.consume(message.NewQueue("PRICES::books")).Close(SeenNone)
+		c.send(prices, "safe")
+		r.disk.Pause()
+		sent := c.post(nil, c.message(prices, "unsafe"))
+		in := c.open(want{Destination: prices, Prefetch: 9, Retroactive: true})
+		c.producer.Send(c.message(prices, "live", transient), nil, nil)
+		in.expect("safe")
+		r.disk.Resume()
+		r.must(sent.get())
+		in.expect("unsafe", "live")
+	}, policy(func(p *config.Policy) { p.Recovery.MaximumSize = 2 }))
+}
+
+func TestARetroactiveSubscriberGetsOnceWhatIsBeingRoutedAsItJoins(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		retroactive := want{Destination: prices, Prefetch: 9, Retroactive: true}
+		before := c.open(retroactive)
+		w := r.newBatch()
+		w.routeAlways(c.message(prices, "routed"), nil, true)
+		during, ordinary := c.open(retroactive), c.consume(prices)
+		w.commit(nil)
+		before.expect("routed")
+		during.expect("routed")
+		ordinary.expect()
+		c.open(retroactive).expect("routed")
+	}, policy(func(p *config.Policy) { p.Recovery.MaximumSize = 2 }))
+}
+
 func TestAPendingLimitDiscardsTheOldest(t *testing.T) {
 	scenario(t, func(r *rig) {
 		c := r.connect()
@@ -130,6 +162,55 @@ func TestAPendingLimitDiscardsTheOldest(t *testing.T) {
 	}, policy(func(p *config.Policy) {
 		p.PendingLimit.Limit, p.AdvisoryForDiscardingMessages, p.AdvisoryForSlowConsumers = 2, true, true
 	}))
+}
+
+func TestAPendingLimitWithoutFlowControlHoldsNoProducerAtTheMemoryLimit(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		slow := c.open(want{Destination: prices, Prefetch: 1})
+		c.fill(prices, 0, 10, transient, padded(10_000))
+		r.equal(r.Room(prices) > 0, true)
+		r.equal(labels(slow.drain()), append([]string{"0"}, numbers(5, 10)...))
+	}, policy(func(p *config.Policy) { p.PendingLimit.Limit, p.MemoryLimit, p.ProducerFlowControl = 5, 20_000, false }))
+}
+
+func TestAWildcardThatIsSentToIsADestinationForWildcardConsumers(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		for _, named := range []func(string) message.Destination{message.NewQueue, message.NewTopic} {
+			plain, wide := c.consume(named("A.B")), c.consume(named("A.>"))
+			c.send(named("A.*"), "odd")
+			plain.expect()
+			r.equal(wide.expect("odd")[0].Message.Destination, named("A.*"))
+		}
+		r.crash()
+		r.holds(message.NewQueue("A.*"), "odd*")
+
+		audit := r.named("books").open(want{Destination: message.NewTopic("A.*"), SubscriptionName: "audit", Prefetch: 9})
+		audit.Close(SeenNone)
+		r.must(r.RemoveDestination(r.t.Context(), message.NewTopic("A.*")))
+		r.equal(len(r.Subscriptions()), 1)
+		r.refused(r.CreateDestination(r.t.Context(), message.NewQueue("B.*")), ErrInvalidDestination)
+	})
+}
+
+func TestAdvisoriesNeverDisplaceTheOrdinaryMessagesOfASubscription(t *testing.T) {
+	advisory := message.NewTopic(message.AdvisoryPrefix + "Connection")
+	for _, name := range []string{">", "PRICES," + advisory.Name} {
+		scenario(t, func(r *rig) {
+			audit := want{Destination: message.NewTopic(name), SubscriptionName: "audit", Prefetch: 1000}
+			r.named("books").open(audit).Close(SeenNone)
+			r.settle()
+			r.crash()
+			c := r.named("books")
+			c.send(prices, "kept")
+			for range advisoryBacklog + 5 {
+				r.Publish(&message.Message{Destination: advisory})
+			}
+			got := c.open(audit).drain()
+			r.equal([]any{got[0].Message.CorrelationID, len(got)}, []any{"kept", advisoryBacklog})
+		})
+	}
 }
 
 func TestACompositeSendIsStoredOnceAndReachesAllOrNone(t *testing.T) {

@@ -68,7 +68,7 @@ func TestARefusalMakesATransactionRollbackOnly(t *testing.T) {
 				return c.post(tx, c.message(orders, "large", padded(20_000))).get(), ErrLimit
 			},
 			"bad destination": func(tx *Transaction) (error, error) {
-				return c.post(tx, c.message(message.NewQueue("A.*"), "wild")).get(), ErrInvalidDestination
+				return c.post(tx, c.message(message.NewQueue("A::b"), "misdirected")).get(), ErrInvalidDestination
 			},
 			"stale acknowledgement": func(tx *Transaction) (error, error) {
 				return in.Ack(Ack{Tag: 7, Transaction: tx}), ErrUnknownDelivery

@@ -30,6 +30,11 @@ type watchers struct {
 	lastID   atomic.Int64
 }
 
+// coversAdvisories reports whether a wildcard matches some advisory topics.
+func coversAdvisories(d message.Destination) bool {
+	return d.Kind == message.Topic && d.IsWildcard() && message.Overlap(d.Name, message.AdvisoryPrefix+"*.>")
+}
+
 var matchBuffers = sync.Pool{New: func() any { return new([]*subscription) }}
 
 func (ws *watchers) change(s *subscription, add bool) {
@@ -90,7 +95,10 @@ func (b *Broker) Publish(m *message.Message) {
 			}
 			served[s] = true
 		}
-		b.advise(s, m)
+		// Where ordinary messages wait too, the oldest may not be discarded to make room.
+		if len(s.topics) == 0 || s.cutOff.Load() > 0 || s.box.waiting() < advisoryBacklog {
+			b.advise(s, m)
+		}
 	}
 }
 

@@ -87,6 +87,37 @@ func (q *Queue[T]) find(c *Cursor[T]) (lane, at int, result findResult) {
 	return 0, 0, nothing
 }
 
+// Unload returns, and keeps only the places of, the entries that were read out of turn
+// from a backlog on disk and still wait. It does nothing while a page is read. A sweep that
+// is under way could miss them.
+func (q *Queue[T]) Unload() (unloaded []*Entry[T]) {
+	if q.loading {
+		return nil
+	}
+	for i := range q.lanes {
+		l, before := &q.lanes[i], len(unloaded)
+		if !l.paged() {
+			continue
+		}
+		l.ready.removeIf(l.diskFrom, func(e *Entry[T]) bool {
+			// The disk may not have the count of one that has been delivered.
+			goes := e.pinned && e.Seq < l.diskEnd && e.Redeliveries == 0
+			if goes {
+				delete(q.pinned, e.Seq)
+				q.readyBytes -= e.Size
+				unloaded = append(unloaded, e)
+			}
+			return goes
+		})
+		if len(unloaded) > before {
+			for _, a := range q.attached {
+				a.scanned[i] = min(a.scanned[i], unloaded[before].Seq)
+			}
+		}
+	}
+	return unloaded
+}
+
 // Page asks for the entries of a lane in [From, End), or for as many of the first as is convenient.
 type Page[T any] struct {
 	Lane      uint8

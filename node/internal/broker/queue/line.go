@@ -68,6 +68,15 @@ func (l *line[T]) remove(i int) *Entry[T] {
 	return e
 }
 
+// removeIf asks about the entries from a sequence number on, in order.
+func (l *line[T]) removeIf(from uint64, goes func(*Entry[T]) bool) {
+	start := l.head + l.search(from)
+	l.items = l.items[:start+len(slices.DeleteFunc(l.items[start:], goes))]
+	if l.len() == 0 {
+		l.items, l.head = nil, 0
+	}
+}
+
 // merge inserts entries, which are in order.
 func (l *line[T]) merge(entries []*Entry[T]) {
 	n := len(entries)

@@ -36,6 +36,7 @@ type known struct {
 type receiver struct {
 	Attachment[struct{}]
 	w      *world
+	colour string // that it selects; "" is any
 	credit int
 	held   []*item
 }
@@ -156,8 +157,8 @@ func (w *world) attach(t *rapid.T) {
 	r := &receiver{w: w, credit: rapid.IntRange(0, 3).Draw(t, "credit")}
 	r.Receiver, r.Priority = r, int8(rapid.IntRange(0, 1).Draw(t, "priority"))
 	r.Exclusive = rapid.IntRange(0, 9).Draw(t, "exclusive") == 9
-	if colour := rapid.SampledFrom([]string{"", "red", "green"}).Draw(t, "selector"); colour != "" {
-		r.Wants = func(m *message.Message) bool { return m.Type == colour }
+	if r.colour = rapid.SampledFrom([]string{"", "red", "green"}).Draw(t, "selector"); r.colour != "" {
+		r.Wants = func(m *message.Message) bool { return m.Type == r.colour }
 	}
 	w.receivers = append(w.receivers, r)
 	w.q.Attach(&r.Attachment)
@@ -242,6 +243,28 @@ func (w *world) turnPage(t *rapid.T, c *Cursor[struct{}]) bool {
 	return true
 }
 
+// reselect has a receiver change its mind, as a bridge does, while a page from the middle
+// of a backlog is being read for it. Steps at random would seldom meet in that window.
+func (w *world) reselect(t *rapid.T) {
+	at := slices.IndexFunc(w.receivers, func(r *receiver) bool { return r.colour != "" })
+	if at < 0 {
+		return
+	}
+	r := w.receivers[at]
+	for range 4 {
+		w.send(t)
+	}
+	w.grant(t, r)
+	for w.q.Dispatch(); w.turnPage(t, nil); w.q.Dispatch() {
+		if p := w.page; p != nil && p.cursor == &r.Cursor && p.From > w.q.lanes[p.Lane].diskFrom {
+			break
+		}
+	}
+	r.colour = map[string]string{"red": "green", "green": "red"}[r.colour]
+	w.q.Rewind(&r.Attachment)
+	w.rest(t)
+}
+
 // purge sweeps away the red messages, and checks that it misses none.
 func (w *world) purge(t *rapid.T) {
 	c := w.q.NewSweep(func(m *message.Message) bool { return m.Type == "red" })
@@ -313,9 +336,10 @@ func TestQueueAgreesWithItsModel(t *testing.T) {
 		steps := []func(*rapid.T){
 			w.send, w.send, w.send, w.send, w.send, w.send, page, page, page, w.with(w.grant), w.with(w.grant),
 			w.with(w.acknowledge), w.with(w.acknowledge), w.attach, w.commit, w.applyRemovals, w.rest,
-			w.with(w.giveBack), w.with(w.detach), func(*rapid.T) { w.now++ }, w.purge,
+			w.with(w.giveBack), w.with(w.detach), func(*rapid.T) { w.now++ }, w.purge, w.reselect,
+			func(*rapid.T) { w.q.Unload() },
 		}
-		for range rapid.IntRange(100, 250).Draw(t, "steps") {
+		for range rapid.IntRange(100, 200).Draw(t, "steps") {
 			// Multiplying spreads rapid's liking for small numbers over all of the steps.
 			steps[rapid.Uint32().Draw(t, "step")*2654435761>>8%uint32(len(steps))](t)
 			w.check(t)

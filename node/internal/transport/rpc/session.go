@@ -54,6 +54,12 @@ func (c *session) read(stream skeinv1.BrokerService_ConnectServer) {
 	hello := time.AfterFunc(patience, func() {
 		c.out.end(status.Errorf(codes.DeadlineExceeded, "no command came within %s; send Hello first", patience))
 	})
+	defer func() {
+		// The stream outlasts a goodbye only while its client waits for the sends that are held back.
+		if <-ctx.Done(); c.sender != nil {
+			c.conn.Withdraw()
+		}
+	}()
 	for !c.leaving {
 		request, err := stream.Recv()
 		hello.Stop()

@@ -33,6 +33,7 @@ func (s *Server) Send(ctx context.Context, request *skeinv1.SendRequest) (*skein
 		}
 		return &skeinv1.SendResponse{MessageId: id}, nil
 	case <-ctx.Done():
+		sender.conn.Withdraw()
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
 }

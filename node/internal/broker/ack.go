@@ -21,7 +21,7 @@ func (c *Consumer) Ack(a Ack) error {
 		return fmt.Errorf("%w: %d is no kind of acknowledgement", ErrIllegalState, a.Kind)
 	}
 	tx := a.Transaction
-	if a.Kind != AckConsumed || c.browsed != nil {
+	if deferred := a.Kind == AckConsumed || (a.Kind == AckPoison && tx != nil && tx.xid == nil); !deferred || c.browsed != nil {
 		tx = nil
 	}
 	if tx != nil {

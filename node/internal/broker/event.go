@@ -61,8 +61,8 @@ type Event struct {
 }
 
 // Observer receives the broker's events. Its methods may call [Broker.Publish],
-// [Broker.Watched] and the methods of the State and Watcher that they are given,
-// and nothing else of the broker. They must not block.
+// [Broker.PublishByName], [Broker.Watched] and the methods of the State and Watcher
+// that they are given, and nothing else of the broker. They must not block.
 type Observer interface {
 	// Watching reports whether an event about a message is worth raising.
 	Watching(kind EventKind, d message.Destination) bool

@@ -110,15 +110,10 @@ func (b *Broker) Room(d message.Destination) int64 {
 	}
 	w := b.newBatch()
 	defer w.recycle()
-	w.reach(a)
-	if route := b.routeOf(a); route != nil {
-		probe := &message.Message{Destination: d}
-		for _, target := range route.Targets(probe, nil) {
-			target.SelectorAware = false
-			_ = w.reachTarget(probe, a, target, routing{always: true}) // only the limit could refuse it
-		}
-	}
-	for _, each := range w.reached {
+	// Only the limit could refuse it.
+	_ = w.follow(&message.Message{Destination: d}, []*address{a}, routing{always: true, unselected: true})
+	w.reached.add(a)
+	for _, each := range w.reached.list {
 		confined := each.policy.Load().VMCursor && each.policy.Load().ProducerFlowControl // its outboxes too
 		limited := confined
 		if each.box != nil {

@@ -67,7 +67,7 @@ type Router interface {
 // once, and must not call the broker.
 type Route interface {
 	// Targets appends everywhere that m goes, the destination itself included unless
-	// it only forwards. Targets are final: the broker does not route them again. It
+	// it only forwards. Only the queues that a pattern stands for are routed again. The broker
 	// drops duplicates, creates what is missing, and stores the body once.
 	Targets(m *message.Message, out []Target) []Target
 }
@@ -77,6 +77,8 @@ type Target struct {
 	// Destination may be a queue wildcard, such as Consumer.*.VirtualTopic.Orders,
 	// which stands for the queues that exist and match. The broker keeps that list.
 	Destination message.Destination
+	// Pattern takes a Destination that has no wildcard as a pattern too, so it is not created.
+	Pattern bool
 	// SelectorAware skips a queue where no consumer's selector matches the message.
 	SelectorAware bool
 }

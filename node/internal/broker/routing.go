@@ -17,8 +17,8 @@ type plan struct {
 
 	// Scratch space for routing one message.
 	targets  []Target
-	reached  []*address
-	seen     map[*address]struct{}
+	reached  addressSet // where it is stored
+	routed   addressSet // the virtual destinations that it passes through
 	served   []message.Destination
 	narrowed []*subscription
 }
@@ -49,9 +49,9 @@ func (s *stop) meter(m *mailbox) *meter {
 }
 
 func (p *plan) clearPlan() {
-	p.bodies, p.stops, p.boxes, p.reached = emptied(p.bodies), emptied(p.stops), emptied(p.boxes), emptied(p.reached)
-	p.narrowed = emptied(p.narrowed)
-	clear(p.seen)
+	p.bodies, p.stops, p.boxes, p.narrowed = emptied(p.bodies), emptied(p.stops), emptied(p.boxes), emptied(p.narrowed)
+	p.reached.clear()
+	p.routed.clear()
 }
 
 func (p *plan) addBody(m *message.Message) int {
@@ -73,29 +73,39 @@ func (w *batch) stores() bool {
 	return false
 }
 
-// reach adds a destination, unless the message already goes there.
-func (p *plan) reach(a *address) {
+// addressSet keeps the order in which its destinations were added.
+type addressSet struct {
+	list []*address
+	seen map[*address]struct{} // filled once list is too long to search
+}
+
+func (s *addressSet) clear() {
+	s.list = emptied(s.list)
+	clear(s.seen)
+}
+
+func (s *addressSet) add(a *address) {
 	const few = 16
 	switch {
-	case len(p.reached) < few:
-		if slices.Contains(p.reached, a) {
+	case len(s.list) < few:
+		if slices.Contains(s.list, a) {
 			return
 		}
 	default:
-		if len(p.seen) == 0 {
-			if p.seen == nil {
-				p.seen = map[*address]struct{}{}
+		if len(s.seen) == 0 {
+			if s.seen == nil {
+				s.seen = map[*address]struct{}{}
 			}
-			for _, each := range p.reached {
-				p.seen[each] = struct{}{}
+			for _, each := range s.list {
+				s.seen[each] = struct{}{}
 			}
 		}
-		if _, seen := p.seen[a]; seen {
+		if _, seen := s.seen[a]; seen {
 			return
 		}
-		p.seen[a] = struct{}{}
+		s.seen[a] = struct{}{}
 	}
-	p.reached = append(p.reached, a)
+	s.list = append(s.list, a)
 }
 
 // routing is how a message is routed.
@@ -103,27 +113,16 @@ type routing struct {
 	skip       []message.Destination
 	forwardOwn bool // ask the Forwarder about the message's own destination too
 	always     bool // create destinations whatever the limit
+	unselected bool // take no account of consumers' selectors
 }
 
 // route plans a message for the destinations that it names.
 func (w *batch) route(m *message.Message, named []*address, how routing) error {
-	w.reached = emptied(w.reached)
-	clear(w.seen)
-	for _, a := range named {
-		route := w.b.routeOf(a)
-		if route == nil {
-			w.reach(a)
-			continue
-		}
-		w.targets = route.Targets(m, w.targets[:0])
-		for _, target := range w.targets {
-			if err := w.reachTarget(m, a, target, how); err != nil {
-				return err
-			}
-		}
+	if err := w.follow(m, named, how); err != nil {
+		return err
 	}
 	source := w.addBody(m)
-	for _, a := range w.reached {
+	for _, a := range w.reached.list {
 		if !slices.Contains(how.skip, a.dest) {
 			w.stopAt(a, source, how.forwardOwn || a.dest != m.Destination)
 		}
@@ -149,25 +148,61 @@ func (w *batch) routeAlways(m *message.Message, skip []message.Destination, forw
 	} else {
 		add(m.Destination)
 	}
-	_ = w.route(m, named, routing{skip, forwardOwn, true}) // only the limit could refuse it
+	_ = w.route(m, named, routing{skip: skip, forwardOwn: forwardOwn, always: true}) // only the limit could refuse it
+}
+
+// follow fills reached. No route is followed twice, so a loop through a pattern ends.
+func (w *batch) follow(m *message.Message, named []*address, how routing) error {
+	w.reached.clear()
+	w.routed.clear()
+	for _, a := range named {
+		w.enter(a)
+	}
+	for i := 0; i < len(w.routed.list); i++ { // it grows meanwhile
+		a := w.routed.list[i]
+		route := w.b.routeOf(a)
+		if route == nil { // it has just been removed
+			w.reached.add(a)
+			continue
+		}
+		w.targets = route.Targets(m, w.targets[:0])
+		for _, target := range w.targets {
+			if err := w.reachTarget(m, a, target, how); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *batch) enter(a *address) {
+	if w.b.routeOf(a) == nil {
+		w.reached.add(a)
+	} else {
+		w.routed.add(a)
+	}
 }
 
 func (w *batch) reachTarget(m *message.Message, from *address, target Target, how routing) error {
-	wanted := func(a *address) bool { return !target.SelectorAware || a.hasConsumer(m) }
+	wanted := func(a *address) bool { return !target.SelectorAware || how.unselected || a.hasConsumer(m) }
 	d := target.Destination
 	switch {
-	case d == from.dest:
-		w.reach(from)
-	case d.IsWildcard():
+	case target.Pattern || d.IsWildcard():
 		for _, a := range w.b.expand(from, d) {
-			if wanted(a) {
-				w.reach(a)
+			switch {
+			case !wanted(a):
+			case slices.Contains(how.skip, a.dest): // it has been served, and so have its routes
+				w.reached.add(a)
+			default:
+				w.enter(a)
 			}
 		}
+	case d == from.dest:
+		w.reached.add(from)
 	case !d.IsAdvisory():
 		a, err := w.b.address(d, how.always)
 		if err == nil && wanted(a) {
-			w.reach(a)
+			w.reached.add(a)
 		}
 		if !d.IsTemporary() && !how.always {
 			return err
@@ -195,7 +230,7 @@ func (w *batch) stopAt(a *address, source int, forward bool) {
 	var copies []Copy
 	if f := w.b.forwarder.Load(); f != nil && forward && a.box == nil {
 		w.served = w.served[:0]
-		for _, other := range w.reached {
+		for _, other := range w.reached.list {
 			if other != a {
 				w.served = append(w.served, other.dest)
 			}

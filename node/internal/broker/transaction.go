@@ -39,6 +39,7 @@ type Transaction struct {
 type txAck struct {
 	entry    *entry
 	consumer *Consumer // nil in a recovered branch
+	poison   *string   // if it is rejected, the cause
 }
 
 // Begin starts a local transaction.
@@ -129,8 +130,13 @@ func (t *Transaction) acknowledge(c *Consumer, a *Ack) error {
 	var few [8]*entry
 	entries, err := c.pick(a, t, few[:0])
 	t.doomed = cmp.Or(t.doomed, err)
+	var poison *string
+	if a.Kind == AckPoison {
+		cause := a.Cause
+		poison = &cause
+	}
 	for _, e := range entries {
-		t.acks = append(t.acks, txAck{e, c})
+		t.acks = append(t.acks, txAck{e, c, poison})
 	}
 	t.mu.Unlock()
 	c.refill()
@@ -233,7 +239,11 @@ func (t *Transaction) apply(done func(error)) {
 			c.committed(run)
 		}
 		for _, a := range run {
-			w.settle(a.entry, by, consumed)
+			if a.poison != nil {
+				w.bury(a.entry, by, deadLettered, *a.poison)
+			} else {
+				w.settle(a.entry, by, consumed)
+			}
 		}
 	})
 	w.commit(done)

@@ -94,7 +94,8 @@ type Ack struct {
 	// Cumulative includes the earlier deliveries too, from First if that is set and held.
 	Cumulative bool
 	First      message.ID
-	// Transaction defers an AckConsumed until it commits. Other kinds ignore it.
+	// Transaction defers an AckConsumed, and a local one an AckPoison too, until it
+	// commits. Other kinds ignore it.
 	Transaction *Transaction
 	// Cause becomes a dead letter's dlqDeliveryFailureCause.
 	Cause string

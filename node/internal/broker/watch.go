@@ -102,6 +102,18 @@ func (b *Broker) Publish(m *message.Message) {
 	}
 }
 
+// PublishByName is Publish for the subscribers that name m.Destination with no wildcard.
+func (b *Broker) PublishByName(m *message.Message) {
+	found := b.watchers.match(m.Destination)
+	defer releaseMatches(found)
+	b.identify(m)
+	for i, s := range *found {
+		if slices.Contains(s.advisories, m.Destination) && !slices.Contains((*found)[:i], s) {
+			b.advise(s, m)
+		}
+	}
+}
+
 // identify gives an advisory an ID that no other term uses, since failover clients drop what they have seen.
 func (b *Broker) identify(m *message.Message) {
 	ws := &b.watchers

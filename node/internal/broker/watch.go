@@ -19,6 +19,10 @@ const advisoryBacklog = 10_000
 // disconnected instead, and learns the present state when it comes back.
 const bridgeBacklog = 10 * advisoryBacklog
 
+// advisoryBytes is how much a watcher may have unacknowledged, delivered or not, and still
+// be advised of messages. Those advisories can hold bodies, which no count bounds.
+const advisoryBytes = 64 << 20
+
 // watchers are the subscriptions to advisory topics, which exist only as names here.
 type watchers struct {
 	mu      sync.RWMutex
@@ -147,8 +151,12 @@ func (b *Broker) advise(s *subscription, m *message.Message) {
 // inject adds a message that is never stored, and never waits for space. It returns how many were waiting.
 func (m *mailbox) inject(msg *message.Message) (waiting int64) {
 	e := &entry{Message: msg, Size: int64(msg.Size()), Lane: message.DefaultPriority, Data: entryData{box: m}}
+	subject, _ := msg.Data.(*message.Message)
+	if subject != nil {
+		e.Size += int64(len(subject.Properties) + len(subject.Body))
+	}
 	m.mu.Lock()
-	if !m.dropped {
+	if !m.dropped && (subject == nil || m.q.Bytes() < advisoryBytes) {
 		m.q.Append(e)
 		m.publish(e)
 	}

@@ -44,5 +44,13 @@ func (k AdvisoryKind) For(d Destination) Destination {
 	} else if strings.HasSuffix(scheme, "topic") {
 		kind = "Topic"
 	}
+	switch k {
+	case SlowConsumerAdvisories, FastProducerAdvisories, DiscardedAdvisories, DeliveredAdvisories,
+		ConsumedAdvisories, DeadLetterAdvisories, FullAdvisories:
+		if found && strings.HasPrefix(scheme, "temp-") {
+			kind = "Temp" + kind
+		}
+	}
+	name = strings.ReplaceAll(name, ",", "&sbquo;") // as in the Java client
 	return Destination(advisories + string(k) + "." + kind + "." + name)
 }

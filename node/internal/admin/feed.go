@@ -1,15 +1,13 @@
 package admin
 
 import (
-	"cmp"
-	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/skeinmq/skein/proto/adminapi"
 	"github.com/skeinmq/skein/proto/message"
+	"github.com/skeinmq/skein/proto/skeinwire"
 )
 
 const (
@@ -35,7 +33,7 @@ func (s *Server) feed(t *term, w http.ResponseWriter, r *http.Request) (any, err
 			dropped.Add(1)
 			return
 		}
-		line := adminapi.Advisory{Time: time.Now().UTC(), Topic: m.Destination.Name, Summary: summarize(m)}
+		line := adminapi.Advisory{Time: time.Now().UTC(), Topic: m.Destination.Name, Summary: skeinwire.SummaryOf(m)}
 		if !contains(filter, line.Topic, line.Summary) {
 			return
 		}
@@ -63,60 +61,4 @@ func (s *Server) feed(t *term, w http.ResponseWriter, r *http.Request) (any, err
 		}
 	}
 	return nil, nil
-}
-
-// summarize says in a few words what an advisory describes.
-func summarize(m *message.Message) string {
-	switch data := m.Data.(type) {
-	case *message.ConnectionInfo:
-		return "client " + cmp.Or(data.ClientID, data.ID) + " connected" + phrase(" from ", data.ClientIP) + phrase(" as ", data.UserName)
-	case *message.ProducerInfo:
-		return "producer " + data.ID.String() + phrase(" on ", data.Destination.String())
-	case *message.ConsumerInfo:
-		who := "consumer " + data.ID.String()
-		if data.NetworkSubscription {
-			who = "demand from another broker"
-		}
-		return who + " on " + data.Destination.String() + phrase(" where ", data.Selector)
-	case *message.DestinationInfo:
-		if data.Removed {
-			return data.Destination.String() + " was removed"
-		}
-		return data.Destination.String() + " was created"
-	case *message.BrokerInfo:
-		if started, said := m.Properties.Get("started"); said && !started.Bool() {
-			return "the bridge to " + data.Name + " stopped"
-		}
-		return "the bridge to " + data.Name + " started"
-	case *message.RemoveInfo:
-		return summarizeRemoval(data)
-	case *message.Message:
-		return "message " + data.ID.String() + " on " + data.Destination.String()
-	}
-	if strings.HasSuffix(m.Destination.Name, ".MasterBroker") {
-		if url, found := m.Properties.Get("originBrokerURL"); found {
-			return fmt.Sprint("the master is at ", url.Any())
-		}
-	}
-	return ""
-}
-
-func summarizeRemoval(r *message.RemoveInfo) string {
-	switch {
-	case r.Connection != "":
-		return "connection " + r.Connection + " closed"
-	case r.Producer != message.ProducerID{}:
-		return "producer " + r.Producer.String() + " stopped"
-	case r.Consumer != message.ConsumerID{}:
-		return "consumer " + r.Consumer.String() + " stopped"
-	}
-	return "subscription " + r.Subscription.Name + " of " + r.Subscription.ClientID + " was removed"
-}
-
-// phrase is empty if its subject is.
-func phrase(lead, subject string) string {
-	if subject == "" {
-		return ""
-	}
-	return lead + subject
 }

@@ -74,7 +74,7 @@ func TestTheFeedReplaysFiltersAndFollows(t *testing.T) {
 	feed := json.NewDecoder(f.open("GET /api/v1/advisories?filter=wanted", "").Body)
 	create("OTHER")
 	create("WANTED.NEW")
-	for _, want := range []string{"queue://WANTED.OLD was created", "queue://WANTED.NEW was created"} {
+	for _, want := range []string{"queue://WANTED.OLD created", "queue://WANTED.NEW created"} {
 		var line adminapi.Advisory
 		for line.Topic == "" {
 			f.must(feed.Decode(&line))

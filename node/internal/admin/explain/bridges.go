@@ -15,6 +15,7 @@ func (r *report) hasVerdict(v adminapi.Verdict) bool {
 // is within reach; halted, that they wait and none is leaving.
 func (r *report) bridges(stranded, halted bool) {
 	var idle []string
+	var down []adminapi.Route
 	for _, route := range r.Routes {
 		reason, to, connector := string(route.Verdict), route.Remote, route.Connector
 		switch route.Verdict {
@@ -39,8 +40,12 @@ func (r *report) bridges(stranded, halted bool) {
 			r.add(blockedIf(halted), reason, "Run `skein explain` on "+to+".",
 				"The destination is full at %s, which gives connector %s no credit.", to, connector)
 		case adminapi.VerdictLinkDown:
-			r.linkDown(route, stranded || halted)
+			down = append(down, route)
 		}
+	}
+	// These come last: a link that is down only may lead to a consumer, and the other causes are certain.
+	for _, route := range down {
+		r.linkDown(route, stranded || halted)
 	}
 	if len(idle) > 0 && (len(idle) < len(r.Routes) || len(r.local) > 0) { // or else it has been said
 		r.add(adminapi.SeverityInfo, string(adminapi.VerdictNoDemand), "", "No consumer asks for it at or beyond %s.", some(idle))
@@ -48,16 +53,15 @@ func (r *report) bridges(stranded, halted bool) {
 }
 
 func (r *report) linkDown(route adminapi.Route, holdsUp bool) {
-	reason := string(route.Verdict)
-	whose := ""
-	if r.Parked == 0 {
-		whose = ", none from this destination"
+	remedy, doubt := "`skein bridges` shows the last error.", ""
+	if route.InDoubt > 0 {
+		doubt = " with " + count(route.InDoubt, "transfer") + " in doubt"
+		if r.Parked == 0 { // a release would risk duplicates elsewhere, and free nothing here
+			doubt += ", none from this destination"
+		} else {
+			holdsUp = true
+			remedy = "They are settled when that broker returns. If it never will, `skein bridges release " + route.Bridge + "` frees them, at the risk of duplicates."
+		}
 	}
-	if route.InDoubt == 0 {
-		r.add(blockedIf(holdsUp), reason, "`skein bridges` shows the last error.", "The link of connector %s to %s is down.", route.Connector, route.Remote)
-		return
-	}
-	r.add(blockedIf(holdsUp || r.Parked > 0), reason,
-		"They are settled when that broker returns. If it never will, `skein bridges release "+route.Bridge+"` frees them, at the risk of duplicates.",
-		"The link of connector %s to %s is down with %s in doubt%s.", route.Connector, route.Remote, count(route.InDoubt, "transfer"), whose)
+	r.add(blockedIf(holdsUp), string(route.Verdict), remedy, "The link of connector %s to %s is down%s.", route.Connector, route.Remote, doubt)
 }

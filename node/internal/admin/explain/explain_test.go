@@ -58,6 +58,10 @@ func TestExplanations(t *testing.T) {
 			f.Depth, f.Waiting, f.Routes = 0, nil, routes{route(adminapi.VerdictLinkDown)}
 			f.Routes[0].InDoubt = 7
 		}, nil, "none from this destination"},
+		{"a certain cause comes before a link that is down", func(f *Facts) {
+			f.Routes = routes{route(adminapi.VerdictLinkDown), route(adminapi.VerdictExcluded)}
+			f.Routes[0].InDoubt = 7
+		}, []string{"excluded", "link_down"}, "none from this destination. `skein bridges` shows the last error."},
 		{"every selector rejects all", func(f *Facts) {
 			f.Consumers, f.Routes = consumers{consumer("JMSPriority = 4", broker.StallNoMatch)}, routes{route(adminapi.VerdictForwarding)}
 			f.Routes[0].Selector = "JMSPriority = 5"

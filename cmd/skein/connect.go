@@ -26,7 +26,7 @@ type clientFlags struct {
 
 func addClientFlags(cmd *cobra.Command) *clientFlags {
 	f, set := new(clientFlags), cmd.Flags()
-	set.StringVar(&f.url, "url", "", "the broker's client `address`, or its nodes' with commas (SKEIN_URL; default tcp://127.0.0.1:61616)")
+	set.StringVar(&f.url, "url", "", "the broker's client `address`, its nodes' with commas, or a failover: URL (SKEIN_URL; default tcp://127.0.0.1:61616)")
 	set.StringVar(&f.user, "user", "", "user `name` (SKEIN_USER)")
 	set.StringVar(&f.password, "password", "", "password; prefer SKEIN_PASSWORD, which other users cannot see")
 	set.StringVar(&f.clientID, "client-id", "", "the JMS client `ID`, which owns durable subscriptions")
@@ -46,7 +46,7 @@ func (f *clientFlags) use(ctx context.Context, work func(*client.Client) error) 
 	dialing, cancel := context.WithTimeout(ctx, f.connectTimeout)
 	defer cancel()
 	c, err := client.Dial(dialing, client.Options{
-		Addresses: strings.Split(cmp.Or(f.url, os.Getenv("SKEIN_URL"), "tcp://127.0.0.1:61616"), ","),
+		Addresses: addresses(cmp.Or(f.url, os.Getenv("SKEIN_URL"), "tcp://127.0.0.1:61616")),
 		User:      cmp.Or(f.user, os.Getenv("SKEIN_USER")), Password: cmp.Or(f.password, os.Getenv("SKEIN_PASSWORD")),
 		ClientID: f.clientID, TLS: tlsConfig,
 	})
@@ -58,6 +58,19 @@ func (f *clientFlags) use(ctx context.Context, work func(*client.Client) error) 
 	}
 	err = work(c)
 	return cmp.Or(refusal(err), c.Close())
+}
+
+// addresses reads a list with commas. It also takes the URL that a JMS client has, such as
+// failover:(tcp://a:61616,tcp://b:61616)?randomize=false, whose options it passes over.
+func addresses(url string) []string {
+	if inner, found := strings.CutPrefix(url, "failover:"); found {
+		url, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(inner, "//"), "("), ")")
+	}
+	list := strings.Split(url, ",")
+	for i, address := range list {
+		list[i], _, _ = strings.Cut(strings.TrimSpace(address), "?")
+	}
+	return list
 }
 
 var refusalCodes = map[codes.Code]adminapi.Code{

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -31,11 +32,20 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	err := execute(ctx, newRootCommand())
 	if err != nil && !errors.Is(err, remote.ErrStuck) { // explain has said why
-		for line := range strings.Lines("skein: " + strings.TrimPrefix(err.Error(), "skein: ")) {
+		text := strings.ReplaceAll(strings.TrimPrefix(err.Error(), "skein: "), context.Canceled.Error(), "interrupted")
+		for line := range strings.Lines("skein: " + text) {
 			fmt.Fprintln(os.Stderr, output.Clean(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	os.Exit(remote.ExitCode(err))
+}
+
+// sections order the help. A command that none names is listed after them.
+var sections = []struct{ title, commands string }{
+	{"Run a broker:", "dev run config tls follow"},
+	{"Use it:", "send receive watch"},
+	{"Look into it:", "status explain queues topics browse connections consumers subscriptions scheduled bridges health"},
+	{"Change it:", "purge move copy retry virtual cluster backup restore"},
 }
 
 func newRootCommand() *cobra.Command {
@@ -51,6 +61,14 @@ func newRootCommand() *cobra.Command {
 	}
 	for _, newCommand := range subcommands {
 		root.AddCommand(newCommand())
+	}
+	for _, section := range sections {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range root.Commands() {
+			if slices.Contains(strings.Fields(section.commands), cmd.Name()) {
+				cmd.GroupID = section.title
+			}
+		}
 	}
 	return root
 }
@@ -73,7 +91,8 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	wrap(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !began && !errors.Is(err, context.Canceled) {
-		return usageError("%v; see `%s --help`", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		// Cobra indents its suggestions with tabs, which would be printed as escapes.
+		return usageError("%s\nSee `%s --help`.", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  "), cmd.CommandPath())
 	}
 	return err
 }

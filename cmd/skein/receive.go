@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,9 @@ func newReceiveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.options.DurableName, "durable", "", "`name` of a durable subscription; needs --client-id")
 	raw := cmd.Flags().Bool("raw", false, "write bodies as they are, with no line end and no escapes")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.options.DurableName != "" && !strings.HasPrefix(args[0], "topic://") {
+			return usageError("--durable is for topics, and %s would be consumed as a queue; write topic://NAME", args[0])
+		}
 		if *raw {
 			return f.receive(cmd, client.Destination(args[0]), describe.Body)
 		}

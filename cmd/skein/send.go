@@ -8,6 +8,7 @@ import (
 	"iter"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -57,11 +58,14 @@ func newSendCommand() *cobra.Command {
 	set.StringVar(&f.template.CorrelationID, "correlation-id", "", "the JMSCorrelationID")
 	set.StringVar(&f.replyTo, "reply-to", "", "the `destination` for replies")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.lines && len(args) > 1 {
+			return usageError("--lines reads standard input; leave out either it or the TEXT")
+		}
 		if err := f.complete(); err != nil {
 			return err
 		}
 		return connection.use(cmd.Context(), func(c *client.Client) error {
-			sent, err := f.send(cmd.Context(), c, client.Destination(args[0]), f.bodies(args[1:], cmd.InOrStdin()))
+			sent, err := f.send(cmd.Context(), c, client.Destination(args[0]), f.bodies(cmd.Context(), args[1:], cmd.InOrStdin()))
 			if err != nil {
 				if sent > 0 {
 					cmd.PrintErrf("The first %s had been confirmed.\n", output.Count(sent, "message"))
@@ -94,7 +98,19 @@ func (f *sendFlags) complete() error {
 	return nil
 }
 
-func (f *sendFlags) bodies(texts []string, input io.Reader) iter.Seq2[string, error] {
+// interruptible ends a read of input when ctx ends. A read of a terminal or a pipe cannot be
+// cancelled, so the goroutine that makes it may last until the process exits.
+func interruptible(ctx context.Context, input io.Reader) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, input)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+func (f *sendFlags) bodies(ctx context.Context, texts []string, input io.Reader) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		switch {
 		case len(texts) > 0:
@@ -104,9 +120,9 @@ func (f *sendFlags) bodies(texts []string, input io.Reader) iter.Seq2[string, er
 				}
 			}
 		case f.lines:
-			lines := bufio.NewScanner(input)
+			lines := bufio.NewScanner(interruptible(ctx, input))
 			lines.Buffer(nil, maxInputBytes)
-			for lines.Scan() {
+			for lines.Scan() && lines.Err() == nil { // after a failed read the last line is not whole
 				if !yield(lines.Text(), nil) {
 					return
 				}
@@ -115,7 +131,7 @@ func (f *sendFlags) bodies(texts []string, input io.Reader) iter.Seq2[string, er
 				yield("", err)
 			}
 		default:
-			all, err := io.ReadAll(io.LimitReader(input, maxInputBytes+1))
+			all, err := io.ReadAll(io.LimitReader(interruptible(ctx, input), maxInputBytes+1))
 			if len(all) > maxInputBytes {
 				err = fmt.Errorf("it holds more than %s; split it", output.Bytes(maxInputBytes))
 			}
@@ -140,6 +156,10 @@ func (f *sendFlags) send(ctx context.Context, c *client.Client, to client.Destin
 		if err != nil {
 			_ = settle(0)
 			return sent, fmt.Errorf("read standard input: %w", err)
+		}
+		if !f.asBytes && !utf8.ValidString(body) {
+			_ = settle(0)
+			return sent, usageError("%.20q is not UTF-8 text; add --bytes", body)
 		}
 		for range f.count {
 			confirmation, err := c.SendAsync(ctx, to, f.message(body))

@@ -168,6 +168,7 @@ func (n *network) guide() string {
 	self, east := os.Args[0], strings.Join(n.east.urls(), ",")
 	fmt.Fprintf(&b, "\nJMS clients reach east at failover:(%s)\n\nTry these in another terminal:\n", east)
 	fmt.Fprintf(&b, "  %s send ORDERS 'order 1' --url %s\n", self, east)
+	fmt.Fprintf(&b, "  %s explain queue://ORDERS --admin %s\n", self, n.east.nodes[0].admin)
 	fmt.Fprintf(&b, "  %s receive ORDERS --url %s\n", self, n.west.nodes[0].url)
 	fmt.Fprintf(&b, "  %s watch --url %s\n", self, east)
 	if n.master != nil {

@@ -3,7 +3,7 @@
 export const CARD_WIDTH = 270;
 export const HEAD_HEIGHT = 62;
 export const ROW_HEIGHT = 28;
-const COLUMN_GAP = 230;
+const COLUMN_GAP = 172;
 const ROW_GAP = 30;
 const MARGIN = 26;
 const MAX_COLUMN = 4;
@@ -77,7 +77,7 @@ function inColumns(columns) {
 /** @param {Api.Site[]} sites */
 function inRing(sites) {
   const spread = 1 / (2 * Math.sin(Math.PI / sites.length)); // the radius at which neighbours are 1 apart
-  const across = (CARD_WIDTH + COLUMN_GAP * 0.75) * spread;
+  const across = (CARD_WIDTH + COLUMN_GAP) * spread;
   const down = (Math.max(...sites.map(heightOf)) + 2 * ROW_GAP) * 1.45 * spread;
   return sites.map((site, i) => {
     const angle = (2 * Math.PI * i) / sites.length;

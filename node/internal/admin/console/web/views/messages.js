@@ -94,6 +94,12 @@ export function messageBrowser(queue) {
     { title: 'Age', style: 'number', cell: (m) => format.age(m.timestamp) },
   ];
 
+  function whyEmpty() {
+    if (page.next) return 'Nothing matches in this part of the queue. Next searches on.';
+    if (selector) return 'No message matches the selector.';
+    return depth > 0 ? "There is none to show. The depth also counts a bridge's unconfirmed transfers." : 'There are no messages.';
+  }
+
   function draw() {
     const { items, next } = page;
     const scope = chosen.size > 0 ? 'chosen' : selector ? 'matching' : 'all';
@@ -105,7 +111,7 @@ export function messageBrowser(queue) {
       button(`Copy ${scope}`, () => act('copy', 'Copy', 'Copied'), { disabled }),
       button(scope === 'all' ? 'Purge' : `Delete ${scope}`, () => act('purge', 'Delete', 'Deleted'), { disabled, class: 'danger' }));
     render(body,
-      table(columns, items, (m) => m.id, next ? 'Nothing matches in this part of the queue. Next searches on.' : 'There are no messages.'),
+      table(columns, items, (m) => m.id, whyEmpty()),
       (next || cursors.length > 1) && pager(`Page ${cursors.length}`,
         cursors.length > 1 && (() => load(cursors.slice(0, -1))),
         next ? () => load([...cursors, next]) : false));

@@ -10,12 +10,13 @@ import (
 )
 
 func TestOneBroker(t *testing.T) {
+	t.Parallel()
 	node := harness.NewNode(t, "solo").Start()
 
 	t.Run("messages", func(t *testing.T) {
 		o, c := at(t, node), harness.Dial(t, node.Address())
 		harness.Send(t, c, client.Queue("ORDERS"), "one", "two", "three", "bell\a")
-		o.expect(0, "ORDERS 4 0", "queues", "ORD")
+		o.await(0, "ORDERS 4 0", "queues", "ORD")
 		o.expect(0, `bell\a`, "browse", "ORDERS")
 		messages := query[[]adminapi.Message](o, "browse", "ORDERS", "--limit", "2")
 		if len(messages) != 2 || messages[1].Body != "two" {
@@ -35,10 +36,10 @@ func TestOneBroker(t *testing.T) {
 		o.expect(0, "tomorrow", "scheduled")
 		o.expect(0, "Removed 1", "scheduled", "remove", "--destination", "LATER", "--yes")
 
-		words := harness.Run(t, "__complete", "purge", "--admin", node.Admin(), "ORD").Stdout
-		if !strings.HasPrefix(words, "ORDERS\n") {
-			t.Errorf("completion offers %q", words)
-		}
+		// Completion gives up on a slow broker, so as not to hang the shell.
+		poll(t, "completion offers ORDERS", func() bool {
+			return strings.HasPrefix(harness.Run(t, "__complete", "purge", "--admin", node.Admin(), "ORD").Stdout, "ORDERS\n")
+		})
 	})
 
 	t.Run("dead letters", func(t *testing.T) {
@@ -48,7 +49,7 @@ func TestOneBroker(t *testing.T) {
 		delivery, err := consumer.Receive(harness.Context(t))
 		must(t, err)
 		must(t, delivery.Reject(harness.Context(t), "cannot parse it"))
-		harness.Eventually(t, "the dead letter", func() bool { return strings.Contains(o.run("browse", "ActiveMQ.DLQ").Stdout, "poison") })
+		o.await(0, "poison", "browse", "ActiveMQ.DLQ")
 		o.expect(0, "Retried 1 message.", "retry")
 		if got := harness.Receive(t, consumer, 1); got[0] != "poison" {
 			t.Errorf("received %q", got)
@@ -67,7 +68,7 @@ func TestOneBroker(t *testing.T) {
 		o.stuck("SLOW", "prefetch_full")
 		o.expect(0, "prefetch is full", "consumers", "SLOW")
 		harness.Receive(t, consumer, 2)
-		o.expect(0, "is empty", "explain", "SLOW")
+		o.await(0, "is empty", "explain", "SLOW")
 	})
 
 	t.Run("subscriptions and connections", func(t *testing.T) {
@@ -76,8 +77,8 @@ func TestOneBroker(t *testing.T) {
 		must(t, err)
 		must(t, consumer.Close(harness.Context(t)))
 		harness.Send(t, c, client.Topic("PRICES"), "42")
-		o.expect(0, "PRICES 1", "topics")
-		o.expect(0, "billing prices topic://PRICES no 1", "subscriptions")
+		o.await(0, "PRICES 1", "topics")
+		o.await(0, "billing prices topic://PRICES no 1", "subscriptions")
 		o.stuck("topic://PRICES", "subscriber_offline")
 		o.expect(0, "Removed subscription", "subscriptions", "remove", "prices", "--client-id", "billing", "--yes")
 
@@ -86,6 +87,15 @@ func TestOneBroker(t *testing.T) {
 			t.Fatalf("the connections are %+v", connections)
 		}
 		o.expect(0, "Closed connection", "connections", "close", connections[0].ID)
+	})
+
+	t.Run("send and receive refuse what was not meant", func(t *testing.T) {
+		o := operator{t, []string{"--url", "failover:(" + node.URL() + "?soTimeout=1)?randomize=false", "--connect-timeout", harness.Patience.String()}}
+		o.expect(0, "Sent 1 message", "send", "KEPT", "kept")
+		o.expect(2, "write topic://", "receive", "KEPT", "--durable", "all", "--client-id", "audit", "-n", "1")
+		o.expect(2, "--lines reads standard input", "send", "KEPT", "text", "--lines")
+		o.expect(2, "add --bytes", "send", "KEPT", "\xff")
+		o.expect(2, "Did you mean this? send See", "sned")
 	})
 
 	t.Run("virtual destinations survive a restart", func(t *testing.T) {
@@ -100,7 +110,7 @@ func TestOneBroker(t *testing.T) {
 		o.expect(0, "compositeQueue IN added queue://OUT; queue://URGENT where JMSPriority > 7", "virtual", "list")
 		c := harness.Dial(t, node.Address())
 		harness.Send(t, c, client.Queue("IN"), "routed")
-		o.expect(0, "routed", "browse", "OUT")
+		o.await(0, "routed", "browse", "OUT")
 		o.expect(0, "Removed", "virtual", "remove", "compositeQueue", "IN")
 		o.expect(5, "no such", "virtual", "remove", "compositeQueue", "IN")
 	})
@@ -119,11 +129,11 @@ func TestACommandFollowsASlaveToTheMaster(t *testing.T) {
 	witness := group.Nodes[1]
 	witness.Flags = append(witness.Flags, "--witness")
 	group.Start()
-	harness.Eventually(t, "the witness to answer", witness.Alive)
+	harness.Eventually(t, "the witness answers", witness.Alive)
 
 	o := at(t, witness, "--user", "root", "--password", "secret")
-	harness.Eventually(t, "the master's status", func() bool { return strings.Contains(o.run("status").Stdout, group.Nodes[0].Name+", master") })
-	o.expect(0, "NAME DEPTH", "queues")
+	o.await(0, group.Nodes[0].Name+", master", "status")
+	o.await(0, "NAME DEPTH", "queues")
 	if status := query[adminapi.Status](o, "status", "--local"); status.Node != witness.Name || status.Ready {
 		t.Errorf("with --local the status is %+v", status)
 	}

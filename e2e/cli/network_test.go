@@ -14,6 +14,7 @@ import (
 
 // The brokers form a chain, east to hub to west, with a TTL of 1.
 func TestExplainLooksAcrossBridges(t *testing.T) {
+	t.Parallel()
 	west, hub, east := harness.NewNode(t, "west"), harness.NewNode(t, "hub"), harness.NewNode(t, "east")
 	wire := relay.New(t, hub.Address())
 	hub.XML = harness.Connector("static:("+west.URL()+")", "") + `<destinationPolicy><policyMap><policyEntries>
@@ -25,6 +26,9 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 		<excludedDestinations><queue physicalName="PRIVATE"/></excludedDestinations>
 		<staticallyIncludedDestinations><queue physicalName="TIGHT"/></staticallyIncludedDestinations>
 	</networkConnector></networkConnectors>`
+	west.Launch()
+	hub.Launch()
+	east.Launch()
 	west.Start()
 	hub.Start()
 	east.Start()
@@ -40,14 +44,17 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 		must(t, atEast.Send(harness.Context(t), client.Queue("TIGHT"), client.Message{Body: make([]byte, 128<<10), NonPersistent: true}))
 	}
 	harness.Receive(t, near, 1)
-	o.expect(0, "queue://NEAR 1 1", "bridges", "--demand")
+	o.await(0, "queue://NEAR 1 1", "bridges", "--demand")
 	for queue, reason := range map[string]string{"PRIVATE": "excluded", "FAR": "beyond_ttl", "NOBODY": "no_consumer", "TIGHT": "remote_full"} {
 		o.stuck(queue, reason)
 	}
 
-	// The hub's confirmation is lost, and then so is the hub.
-	harness.Eventually(t, "the first transfer to be settled", func() bool {
-		return query[[]adminapi.Destination](o, "queues", "NEAR")[0].Depth == 0
+	// The hub's confirmation is lost, and then so is the hub. No earlier transfer may be on its
+	// way by then, or the last would wait behind it for a window that never opens.
+	poll(t, "the earlier transfers are settled", func() bool {
+		return !slices.ContainsFunc(query[[]adminapi.Destination](o, "queues"), func(d adminapi.Destination) bool {
+			return d.InFlight > 0 || d.Name == "NEAR" && d.Depth > 0
+		})
 	})
 	wire.Blackhole(relay.FromTarget)
 	harness.Send(t, atEast, client.Queue("NEAR"), "in doubt")
@@ -55,7 +62,7 @@ func TestExplainLooksAcrossBridges(t *testing.T) {
 	hub.Kill()
 	wire.Cut()
 	var bridge adminapi.Bridge
-	harness.Eventually(t, "a transfer in doubt", func() bool {
+	poll(t, "a transfer is in doubt", func() bool {
 		bridge = query[[]adminapi.Bridge](o, "bridges")[0]
 		return bridge.State != adminapi.BridgeUp && bridge.InDoubt > 0
 	})

@@ -21,20 +21,22 @@ func TestConsole(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v; install Debian's package chromium", err)
 	}
-	run(t, nil, "npm", "ci", "--no-audit", "--no-fund", "--prefer-offline")
 
 	// The scenarios use west, which has one node and so never an election.
-	west := harness.NewNode(t, "west").Start()
+	west := harness.NewNode(t, "west").Launch()
 	east := harness.NewGroup(t, "east", 3).XML(harness.Connector("static:("+west.URL()+")", `duplex="true"`))
 	witness := east.Nodes[2]
 	witness.Flags = append(witness.Flags, "--witness")
-	east.Start()
 	secured := harness.NewNode(t, "secured")
 	secured.XML = `<plugins><simpleAuthenticationPlugin><users>
 		<authenticationUser username="root" password="secret" groups="admins"/>
-	</users></simpleAuthenticationPlugin></plugins>`
+	</users></simpleAuthenticationPlugin></plugins>` + harness.Connector("static:("+west.URL()+")", `userName="root" password="secret"`)
+	secured.Launch()
+	east.Start()
+	run(t, nil, "npm", "ci", "--no-audit", "--no-fund", "--prefer-offline")
+	west.Start()
 	secured.Start()
-	harness.Eventually(t, "the witness to answer", witness.Alive)
+	harness.Eventually(t, "the witness answers", witness.Alive)
 
 	ctx, check := harness.Context(t), func(err error) {
 		t.Helper()
@@ -53,6 +55,7 @@ func TestConsole(t *testing.T) {
 	check(err)
 	check(prices.Close(ctx))
 	harness.Consume(t, c, client.Queue("INVOICES"))
+	harness.DialWith(t, client.Options{Addresses: []string{west.Address()}, ClientID: "unwanted"})
 
 	run(t, []string{
 		"CHROMIUM=" + chromium, "WEST=http://" + west.Admin(), "WITNESS=http://" + witness.Admin(), "SECURED=http://" + secured.Admin(),

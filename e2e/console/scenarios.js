@@ -11,22 +11,29 @@ const browser = await chromium.launch({
   args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
 });
 after(() => browser.close());
-const context = await browser.newContext({
-  viewport: { width: 1360, height: 900 },
-  colorScheme: 'light',
-  reducedMotion: 'reduce',
-  httpCredentials: { origin: SECURED, username: 'root', password: 'secret' },
-});
-context.setDefaultTimeout(PATIENCE_MS);
 
-/** Runs a scenario on a new page, which must throw nothing and ask no other host for anything. */
+async function newTab(options) {
+  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, colorScheme: 'light', reducedMotion: 'reduce', ...options });
+  page.setDefaultTimeout(PATIENCE_MS);
+  return page;
+}
+
+// Scenarios share tabs, because each new one starts a process. Credentials have their own,
+// because Playwright then pauses every request.
+const plainTab = await newTab({});
+const securedTab = await newTab({ httpCredentials: { origin: SECURED, username: 'root', password: 'secret' } });
+
+/** Runs a scenario on a freshly loaded console, which must throw nothing and ask no other host for anything. */
 function scenario(name, run, origin = WEST) {
   test(name, async () => {
-    const page = await context.newPage();
+    const page = origin === SECURED ? securedTab : plainTab;
     const faults = [];
-    page.on('pageerror', (error) => faults.push(error.message));
-    page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(`asked for ${request.url()}`));
-    page.on('console', (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+    const watchers = Object.entries({
+      pageerror: (error) => faults.push(error.message),
+      request: (request) => request.url().startsWith(`${origin}/`) || faults.push(`asked for ${request.url()}`),
+      console: (line) => /Content Security Policy|Trusted/.test(line.text()) && faults.push(line.text()),
+    });
+    for (const [event, watcher] of watchers) page.on(event, watcher);
     try {
       await run(page);
       assert.deepEqual(faults, []);
@@ -34,8 +41,9 @@ function scenario(name, run, origin = WEST) {
       console.log(`${name}: ${faults}\n${await page.locator('body').innerText()}`);
       throw error;
     } finally {
-      if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name.split(' ')[0]}.png` });
-      await page.close();
+      for (const [event, watcher] of watchers) page.off(event, watcher);
+      if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name.split(/\W/)[0]}.png` });
+      await page.goto(`${origin}/healthz`); // ends the console's polling, and keeps the process
     }
   });
 }
@@ -51,13 +59,15 @@ const see = (scope, text) => scope.getByText(text).filter({ visible: true }).fir
 const press = (scope, name) => scope.getByRole('button', { name, exact: true, disabled: false }).press('Enter');
 const row = (page, text) => page.getByRole('row').filter({ hasText: text });
 const dialog = (page) => page.getByRole('dialog');
+// A closed dialog stays in the page until the next frame, so there can be two.
+const gone = (locator) => locator.first().waitFor({ state: 'detached' });
 
 async function confirm(page, verb) {
   await press(dialog(page), verb);
-  await page.locator('dialog').waitFor({ state: 'detached' });
+  await gone(page.locator('dialog'));
 }
 
-scenario('messages are sent, browsed, moved, deleted and purged', async (page) => {
+scenario('messages are sent, browsed, moved, copied, deleted and purged', async (page) => {
   for (let n = 0; n < 30; n++) await post('messages', { destination: 'ORDERS', body: `order ${n}.`, properties: { n } });
   await open(page, 'queue://ORDERS');
   await see(page, 'no consumer anywhere');
@@ -72,7 +82,7 @@ scenario('messages are sent, browsed, moved, deleted and purged', async (page) =
   await page.getByLabel('To queue').fill('PARKED');
   await confirm(page, 'Move');
   await see(page, 'Moved 1 message.');
-  await row(page, 'typed by hand').waitFor({ state: 'detached' });
+  await gone(row(page, 'typed by hand'));
 
   await page.getByLabel('Selector').fill('n <');
   await press(page, 'Browse');
@@ -81,18 +91,22 @@ scenario('messages are sent, browsed, moved, deleted and purged', async (page) =
   await press(page, 'Browse');
   await press(page, 'Delete matching');
   await page.keyboard.press('Enter'); // the focus starts on Cancel
-  await page.locator('dialog').waitFor({ state: 'detached' });
+  await gone(page.locator('dialog'));
   await press(page, 'Delete matching');
   await confirm(page, 'Delete');
   await see(page, 'Deleted 10 messages.');
 
   await open(page, 'queue://PARKED');
   await see(page, 'typed by hand');
+  await press(page, 'Copy all');
+  await page.getByLabel('To queue').fill('ORDERS');
+  await confirm(page, 'Copy');
+  await see(page, 'Copied 1 message.');
   await press(page, 'Purge');
   await confirm(page, 'Delete');
   await see(page, 'queue://PARKED is empty');
   await open(page, 'queue://ORDERS');
-  await see(page, 'holds 20 messages');
+  await see(page, 'holds 21 messages');
   await see(page, 'order 10.');
 });
 
@@ -101,6 +115,7 @@ scenario('dead letters are retried', async (page) => {
   await row(page, 'poison').getByRole('button').press('Enter');
   await see(dialog(page), 'cannot parse it');
   await page.keyboard.press('Escape');
+  await gone(page.locator('dialog'));
   await press(page, 'Retry all');
   await confirm(page, 'Retry');
   await see(page, 'Retried 1 message.');
@@ -144,13 +159,13 @@ scenario('lists page and filter by keyboard', async (page) => {
 
 scenario('advisories arrive live and are filtered', async (page) => {
   await page.goto(`${WEST}/#/advisories`);
-  await see(page, 'client billing connected');
+  await see(page, 'client ID billing');
   await page.getByLabel('Filter').fill('fresh');
-  await page.getByText('client billing connected').waitFor({ state: 'detached' });
+  await gone(page.getByText('client ID billing'));
   await post('destinations', { destination: 'FRESH' });
-  await see(page, 'queue://FRESH was created');
+  await see(page, 'queue://FRESH created');
   await page.getByLabel('Filter').fill('');
-  await see(page, 'client billing connected');
+  await see(page, 'client ID billing');
 });
 
 scenario('clients, subscriptions and routes are listed', async (page) => {
@@ -166,12 +181,26 @@ scenario('clients, subscriptions and routes are listed', async (page) => {
   }
 });
 
-scenario('map shows the other broker, in light and dark', async (page) => {
-  await page.goto(WEST);
+scenario('removing a subscription, a scheduled message and a connection asks first', async (page) => {
+  for (const [view, text, button, verb, outcome] of [
+    ['subscriptions', 'prices', 'Remove', 'Remove', 'There are no durable subscriptions.'],
+    ['scheduled', 'tomorrow', 'Remove', 'Remove', 'No message is scheduled.'],
+    ['connections', 'unwanted', 'Close', 'Close it', 'Closed connection'],
+  ]) {
+    await page.goto(`${WEST}/#/${view}`);
+    await press(row(page, text), button);
+    await confirm(page, verb);
+    await see(page, outcome);
+  }
+});
+
+scenario('map shows the brokers near and far, in light and dark', async (page) => {
+  await page.goto(SECURED); // two bridges away from east
   const east = page.locator('.site').filter({ hasText: 'east-1' });
   for (const role of [/^master$/, /^slave · lag \d/, /^witness · lag \d/]) await see(east, role);
-  await see(page.locator('.site.self'), /^west$/);
-  await page.locator('.flow.good').nth(1).waitFor({ state: 'attached' });
+  await see(page.locator('.site.self'), /^secured$/);
+  await see(page.locator('.site'), /^west$/);
+  await page.locator('.flow.good').nth(2).waitFor({ state: 'attached' });
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
@@ -182,11 +211,11 @@ scenario('map shows the other broker, in light and dark', async (page) => {
     await press(page, 'Light or dark');
     assert.equal(await background(), want);
   }
-});
+}, SECURED);
 
 scenario('witness points to the master', async (page) => {
   await page.goto(`${WITNESS}/#/queues`);
-  const link = page.getByRole('link', { name: /^Open east-[12]$/ });
+  const link = page.locator('.notice', { hasText: 'Only the master' }).getByRole('link', { name: /^Open east-[12]$/ });
   assert.match(await link.getAttribute('href'), /^http:\/\/127\.0\.0\.1:\d+\/?#\/queues$/);
 }, WITNESS);
 

@@ -136,6 +136,16 @@ func prefetchFor(info *message.ConsumerInfo, policy *config.Policy) int32 {
 	return info.Prefetch
 }
 
+// AskPrefetch is SetPrefetch for a number that the client chose: as in AddConsumer, the
+// policy may replace it. It returns the prefetch in force.
+func (c *Consumer) AskPrefetch(n int32) int32 {
+	info := *c.reader.info
+	info.Prefetch = max(0, n)
+	n = prefetchFor(&info, c.conn.b.policyFor(c.reader.members[0]))
+	c.SetPrefetch(int(n))
+	return n
+}
+
 // admitConsumer checks rights and creates what the reader names. The caller holds Broker.mu.
 func (c *Connection) admitConsumer(r *reader) error {
 	b := c.b

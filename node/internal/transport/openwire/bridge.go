@@ -38,6 +38,26 @@ type bridging struct {
 	loggedIn  bool
 	durables  *wire.BrokerSubscriptionInfo // ActiveMQ 5 sends these before it logs in
 	link      *activemq.Link               // our messages' way out; nil on a one-way bridge towards us
+
+	unheeded int    // frames read since the peer last took anything of a backlog
+	written  uint64 // by the writer, at that time
+}
+
+// maxUnheeded bounds the answers that gather for a peer that does not read.
+const maxUnheeded = 1 << 16
+
+// mustListen reports whether the reader goes on although the writer has a
+// backlog. On a link that backlog is our own forwarded messages, and ActiveMQ
+// reads no more of them while it is blocked writing to us.
+func (b *bridging) mustListen(w *transport.Writer) bool {
+	if b.link == nil || !w.Backlogged() {
+		return false
+	}
+	if written := w.Written(); written != b.written {
+		b.unheeded, b.written = 0, written
+	}
+	b.unheeded++
+	return b.unheeded <= maxUnheeded
 }
 
 // maxDurablesFrame is room, before the login, for tens of thousands of subscriptions.

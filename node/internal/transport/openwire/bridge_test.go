@@ -118,3 +118,30 @@ func TestADuplexBridgeFromActiveMQStartsAtLoginWithItsUsersRights(t *testing.T) 
 		}
 	})
 }
+
+func TestALinkHearsAPeerThatWritesBeforeItReads(t *testing.T) {
+	scenario(t, nil, func(r *rig) {
+		var outlet bridge.Outlet
+		r.server.attach = func(_ message.BrokerInfo, _ bridge.Connector, _ string, _ bridge.Permit, out bridge.Outlet) (activemq.Demand, error) {
+			outlet = out
+			return make(demandLog, 10), nil
+		}
+		p := r.dial("bridge")
+		p.write(&wire.BrokerInfo{BrokerInfo: message.BrokerInfo{Name: "west", Network: true, Duplex: true}})
+		p.write(p.login(message.ConnectionInfo{}))
+		next[*wire.ConsumerInfo](p)
+
+		p.deaf <- struct{}{}
+		defer close(p.deaf)
+		for range 3 {
+			outlet.Send([]*message.Message{p.message(orders, strings.Repeat("x", 5<<20)).Value}, func(error) {})
+			synctest.Wait()
+		}
+		for range 3 {
+			p.ask(p.message(orders, "inbound"))
+		}
+		if depth := r.depth(orders); depth != 3 {
+			r.Errorf("%d of 3 messages came in", depth)
+		}
+	})
+}

@@ -22,6 +22,7 @@ type client struct {
 	*broker.Connection
 	principal    broker.Principal
 	transactions map[int64]*broker.Transaction // the open local ones
+	repeated     map[broker.XID]bool           // branches that were prepared before it reconnected
 	anonymous    *producer                     // for messages whose producer is unknown
 }
 
@@ -123,6 +124,7 @@ func (c *socket) remove(v *wire.RemoveInfo) {
 		c.closeMembers(func(connection string, _ int64) bool { return connection == id.Name }, seen)
 		delete(c.clients, id.Name)
 		who.Close(seen)
+		c.server.commits.forget(id.Name)
 	}
 	c.answerStored(who, v.Header, nil)
 }

@@ -68,9 +68,9 @@ func (c *socket) send(v *wire.Message) {
 	} else if p.windowed {
 		done = c.returnWindow(p.id, v.Value.Size())
 	}
-	if c.bridging.peer != nil && v.Destination.IsAdvisory() {
-		// A wildcard draws ActiveMQ's advisories across too. Nobody may publish
-		// those here, and a refusal would end the bridge.
+	// A wildcard draws ActiveMQ's advisories across a bridge too. Nobody may
+	// publish those here, and a refusal would end the bridge.
+	if c.bridging.peer != nil && v.Destination.IsAdvisory() || p.client.repeats(v.Transaction) {
 		if done != nil {
 			done(nil)
 		}

@@ -24,6 +24,7 @@ var orders = message.NewQueue("ORDERS")
 // synctest.Wait returns, everything that will happen without time passing has.
 type rig struct {
 	*testing.T
+	store     *storetest.Store
 	broker    *broker.Broker
 	server    *Server
 	connector transport.Connector
@@ -39,21 +40,35 @@ func scenario(t *testing.T, configure func(*config.Broker), play func(*rig)) {
 		if configure != nil {
 			configure(cfg)
 		}
-		r := &rig{T: t}
-		log := slog.New(slog.NewTextHandler(r, nil))
-		b, err := broker.New(broker.Options{Config: cfg, ID: "broker-id", Store: storetest.New(), Logger: log})
-		if err == nil {
-			err = b.Start()
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(b.Close)
-		t.Cleanup(r.running.Wait)
 		listeners, _ := cfg.Listeners()
-		r.broker, r.server, r.connector = b, NewServer(Options{Broker: b, Logger: log}), transport.NewConnector(listeners[0], nil)
+		r := &rig{T: t, connector: transport.NewConnector(listeners[0], nil)}
+		r.start(cfg, storetest.New())
+		t.Cleanup(func() {
+			r.running.Wait()
+			r.broker.Close()
+		})
 		play(r)
 	})
+}
+
+func (r *rig) start(cfg *config.Broker, store *storetest.Store) {
+	log := slog.New(slog.NewTextHandler(r, nil))
+	b, err := broker.New(broker.Options{Config: cfg, ID: "broker-id", Store: store, Logger: log})
+	if err == nil {
+		err = b.Start()
+	}
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.store, r.broker, r.server = store, b, NewServer(Options{Broker: b, Logger: log})
+}
+
+// takeOver starts a new term on what has been committed.
+func (r *rig) takeOver() {
+	synctest.Wait()
+	successor := r.store.Crash()
+	r.broker.Close()
+	r.start(r.broker.Config(), successor)
 }
 
 func (r *rig) Write(p []byte) (int, error) {
@@ -85,6 +100,7 @@ type peer struct {
 	conn     net.Conn
 	encoder  wire.Encoder
 	frames   chan wire.Structure // closed when the broker closes the socket
+	deaf     chan struct{}       // after a send here it reads nothing, until the next
 	command  int32
 	sequence int64
 }
@@ -92,7 +108,8 @@ type peer struct {
 // dial completes the opening exchange.
 func (r *rig) dial(id string) *peer {
 	ours, theirs := net.Pipe()
-	r.running.Go(func() { r.server.Serve(transport.NewConn(theirs, r.connector)) })
+	server := r.server
+	r.running.Go(func() { server.Serve(transport.NewConn(theirs, r.connector)) })
 	p := r.newPeer(id, ours, "ActiveMQ")
 	if info := next[*wire.BrokerInfo](p); info.ID != "broker-id" {
 		r.Fatalf("the broker introduced itself as %+v", info)
@@ -101,7 +118,7 @@ func (r *rig) dial(id string) *peer {
 }
 
 func (r *rig) newPeer(id string, conn net.Conn, provider string) *peer {
-	p := &peer{rig: r, id: id, conn: conn, frames: make(chan wire.Structure, 10_000)}
+	p := &peer{rig: r, id: id, conn: conn, frames: make(chan wire.Structure, 10_000), deaf: make(chan struct{}, 1)}
 	r.Cleanup(func() { conn.Close() })
 	offer, decoder := wire.Offer(1<<30), wire.NewDecoder(conn)
 	offer.ProviderName = provider
@@ -123,6 +140,10 @@ func (r *rig) newPeer(id string, conn net.Conn, provider string) *peer {
 				frame = new(*reused)
 			}
 			p.frames <- frame
+			if len(p.deaf) > 0 {
+				<-p.deaf
+				<-p.deaf
+			}
 		}
 	})
 	return p

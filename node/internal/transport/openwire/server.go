@@ -35,10 +35,13 @@ type Options struct {
 type Server struct {
 	options Options
 	attach  attachFunc // nil until SetNetwork
+	commits commits
 }
 
 // NewServer returns a Server. It starts nothing.
-func NewServer(options Options) *Server { return &Server{options: options} }
+func NewServer(options Options) *Server {
+	return &Server{options: options, commits: commits{broker: options.Broker}}
+}
 
 // Serve is the transport.Handler for OpenWire.
 func (s *Server) Serve(conn *transport.Conn) {

@@ -138,7 +138,9 @@ func (c *socket) read() error {
 			}
 			return err
 		}
-		c.writer.AwaitRoom()
+		if !c.bridging.mustListen(c.writer) {
+			c.writer.AwaitRoom()
+		}
 	}
 }
 
@@ -202,6 +204,9 @@ func (c *socket) handle(next wire.Structure) error {
 		}
 	case *wire.ConnectionControl, *wire.ControlCommand, *wire.FlushCommand, *wire.ProducerAck, *wire.ConnectionError:
 		c.answer(request, nil)
+	case *wire.Response:
+		// A failover client that reconnects sends one for each transaction request
+		// that it is waiting on.
 	default:
 		c.answer(request, fmt.Errorf("%w: only a broker sends a %T", broker.ErrIllegalState, command))
 	}

@@ -48,20 +48,20 @@ func (c *socket) transact(v *wire.TransactionInfo) {
 		c.Send(recovered(v.Header, who.Recover()))
 	case v.ID.Kind == 0 || v.Op > wire.End:
 		done(fmt.Errorf("%w: a TransactionInfo needs a transaction ID and a known operation", broker.ErrIllegalState))
+	case v.Op == wire.Begin && v.ID.Kind == wire.KindXATx:
+		done(c.beginXA(who, xidOf(v.ID), v.CommandID))
 	case v.Op == wire.Begin:
 		done(who.begin(v.ID))
 	case v.Op == wire.End: // the client alone tracks which thread is in a branch
 		done(nil)
+	case v.Op == wire.Prepare && who.repeats(v.ID):
+		who.Flush(func(err error) { c.vote(v.Header, voteCommit, err, done) })
 	default:
 		c.complete(who, v, done)
 	}
 }
 
 func (who *client) begin(id wire.Object) error {
-	if id.Kind == wire.KindXATx {
-		_, err := who.BeginXA(xidOf(id))
-		return err
-	}
 	if who.transactions[id.Value] != nil { // a failover client may repeat itself
 		return nil
 	}
@@ -75,7 +75,19 @@ func (who *client) begin(id wire.Object) error {
 	return nil
 }
 
+// repeats reports whether id names a branch whose work the broker has already.
+func (who *client) repeats(id wire.Object) bool {
+	return id.Kind == wire.KindXATx && who.repeated[xidOf(id)]
+}
+
 func (c *socket) complete(who *client, v *wire.TransactionInfo, done func(error)) {
+	if v.ID.Kind == wire.KindXATx {
+		delete(who.repeated, xidOf(v.ID))
+		if v.Op == wire.CommitTwoPhase {
+			c.commitPrepared(who, xidOf(v.ID), v.CommandID, done)
+			return
+		}
+	}
 	tx, err := who.transaction(v.ID)
 	if v.ID.Kind == wire.KindLocalTx {
 		switch {
@@ -95,22 +107,27 @@ func (c *socket) complete(who *client, v *wire.TransactionInfo, done func(error)
 		done(err)
 	case v.Op == wire.Prepare:
 		tx.Prepare(func(readOnly bool, err error) {
-			if err != nil {
-				done(err)
-				return
-			}
-			vote := &wire.IntegerResponse{Response: wire.Response{Correlation: v.CommandID}, Result: voteCommit}
+			result := int32(voteCommit)
 			if readOnly {
-				vote.Result = voteReadOnly
+				result = voteReadOnly
 			}
-			c.unanswered.Add(-1)
-			c.Send(vote)
+			c.vote(v.Header, result, err, done)
 		})
 	case v.Op == wire.Rollback, v.Op == wire.Forget:
 		tx.Rollback(done)
 	default:
 		tx.Commit(done)
 	}
+}
+
+// vote answers a Prepare, through fail if there is an error.
+func (c *socket) vote(request wire.Header, result int32, err error, fail func(error)) {
+	if err != nil {
+		fail(err)
+		return
+	}
+	c.unanswered.Add(-1)
+	c.Send(&wire.IntegerResponse{Response: wire.Response{Correlation: request.CommandID}, Result: result})
 }
 
 // laterXA makes a callback report failures as XAExceptions.

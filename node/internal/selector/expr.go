@@ -76,11 +76,13 @@ const (
 	equal
 	greater
 	unrelated // of different kinds, or not a number
+
+	// unequal is the negation of equal, as in ActiveMQ, so it holds between a string and a number.
+	unequal = less | greater | unrelated
 )
 
-// "<>" is the negation of "=", as in ActiveMQ, so it holds between a string and a number.
 var comparisons = map[string]outcomes{
-	"=": equal, "<>": less | greater | unrelated,
+	"=": equal, "<>": unequal,
 	"<": less, "<=": less | equal, ">": greater, ">=": greater | equal,
 }
 
@@ -91,7 +93,13 @@ type comparison struct {
 }
 
 func (c *comparison) eval(m *message.Message) value {
-	return relate(c.left.eval(m), c.right.eval(m), c.accepts, c.convert)
+	l, r := c.left.eval(m), c.right.eval(m)
+	// JMS calls these unknown. ActiveMQ decides "=" and "<>" when the right side is missing,
+	// and so selects more; a message that its applications expect must not be left behind.
+	if r.kind == kindNull && (c.accepts == equal || c.accepts == unequal) {
+		return boolValue((l.kind == kindNull) == (c.accepts == equal))
+	}
+	return relate(l, r, c.accepts, c.convert)
 }
 
 func relate(l, r value, accepts outcomes, convert bool) value {

@@ -58,6 +58,7 @@ var verdicts = map[string][]string{
 		"i - 4 - 3 = 3", "-b < 0", "+b = - -2", "i / 0 > l", "i BETWEEN b AND 10", "i NOT BETWEEN 11 AND 12",
 		"i NOT BETWEEN 11 AND missing", "b = 2 OR i = 1 AND i = 2", "NOT i = 1 AND yes", "yes", "NOT no", "yes = TRUE", "true",
 		"(i > 1) = yes", "missing OR yes", "missing IS NULL", "nothing IS NULL", "bytes IS NOT NULL", "s <> 1",
+		"missing = absent", "i <> missing", "'x' <> missing",
 		"s = 'abc'", "quote = 'it''s'", "emoji = '🧶'", "emoji LIKE '_'", "größe = 1", "c = 'x'", "s + i = 'abc10'",
 		"s IN ('x', 'abc')", "s not in ('x')", "s LIKE 'a_c'", "s LIKE '%'", "s LIKE '%b%'", "s NOT LIKE 'b'",
 		"odd LIKE 'a!%c!__' ESCAPE '!'", `odd LIKE '%\%%' ESCAPE '\'`, "i = /* ten */ 10 -- really\n",
@@ -73,10 +74,10 @@ var verdicts = map[string][]string{
 	"false": {
 		"i = '10'", "digits > 99", "f = 1.1", "nan = nan", "nan < 1", "s > 1", "s", "missing AND no", "i LIKE '10'",
 		"s LIKE 'a.c'", "s LIKE 'ab'", "s LIKE 'abc_'", "s LIKE 'ab%bc'", "s = 'ABC'", "i BETWEEN 11 AND missing",
-		"bytes = bytes", "REGEX('a', missing)", ConvertStrings + "s > 1",
+		"bytes = bytes", "missing <> absent", "i = missing", "REGEX('a', missing)", ConvertStrings + "s > 1",
 	},
 	"unknown": {
-		"missing", "S = 'abc'", "missing = absent", "missing <> 1", "missing > 1", "missing + 1 > 0", "s * 2 = 4", "-yes < 0",
+		"missing", "S = 'abc'", "missing = i", "i < missing", "missing <= absent", "missing <> 1", "missing > 1", "missing + 1 > 0", "s * 2 = 4", "-yes < 0",
 		"missing OR no", "missing AND yes", "missing IN ('a')", "i IN ('10')", "missing NOT LIKE 'a'",
 		"missing NOT BETWEEN 1 AND 2", "NULL",
 	},

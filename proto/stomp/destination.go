@@ -2,6 +2,7 @@ package stomp
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/proto/message"
@@ -21,17 +22,18 @@ var prefixes = [...]string{
 	message.TempQueue: "/remote-temp-queue/", message.TempTopic: "/remote-temp-topic/",
 }
 
-// ParseDestination reads a destination header. A name with no prefix is a
-// queue, and a later member of a composite that has none is of the first's kind.
+// ParseDestination reads a destination header. As in ActiveMQ, a name with no prefix
+// is a queue, in a composite too, and the Java client's options after "?" are dropped.
 func ParseDestination(path string, own Temporaries) (message.Destination, error) {
+	path, _, _ = strings.Cut(path, "?")
 	first, rest, composite := strings.Cut(path, ",")
-	d, err := parseMember(first, message.Queue, own)
+	d, err := parseMember(first, own)
 	if err != nil || !composite {
 		return d, err
 	}
 	names := []string{d.Name}
 	for part := range strings.SplitSeq(rest, ",") {
-		member, err := parseMember(part, d.Kind, own)
+		member, err := parseMember(part, own)
 		if err != nil {
 			return message.Destination{}, err
 		}
@@ -43,7 +45,7 @@ func ParseDestination(path string, own Temporaries) (message.Destination, error)
 	return message.Destination{Kind: d.Kind, Name: strings.Join(names, ",")}, nil
 }
 
-func parseMember(path string, fallback message.Kind, own Temporaries) (message.Destination, error) {
+func parseMember(path string, own Temporaries) (message.Destination, error) {
 	path = strings.TrimSpace(path)
 	switch {
 	case strings.HasPrefix(path, "/temp-queue/"):
@@ -60,7 +62,13 @@ func parseMember(path string, fallback message.Kind, own Temporaries) (message.D
 			return message.Destination{Kind: kind, Name: name}, nil
 		}
 	}
-	return message.ParseDestination(path, fallback)
+	return message.ParseDestination(path, message.Queue)
+}
+
+// hasPrefix reports whether path says what kind of destination it is.
+func hasPrefix(path string) bool {
+	has := func(prefix string) bool { return strings.HasPrefix(strings.TrimSpace(path), prefix) }
+	return has("/temp-queue/") || has("/temp-topic/") || slices.ContainsFunc(prefixes[message.Queue:], has)
 }
 
 // appendDestination appends a header that names d, unless there is no d.

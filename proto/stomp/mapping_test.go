@@ -42,7 +42,8 @@ func TestParseDestination(t *testing.T) {
 	for path, want := range map[string]string{
 		"/queue/A": "queue://A", "/topic/A.>": "topic://A.>", "A": "queue://A", "topic://A": "topic://A",
 		"/temp-queue/r": "temp-queue://mine/temp-queue/r", "/remote-temp-topic/ID:1:2": "temp-topic://ID:1:2",
-		"/topic/A,B, /queue/C,/topic/D": "topic://A,B,queue://C,D", "/queue/": "", "/queue/A,,B": "",
+		"/topic/A,B, /queue/C,/topic/D": "topic://A,queue://B,queue://C,D", "/queue/A?consumer.exclusive=true": "queue://A",
+		"/queue/": "", "/queue/A,,B": "",
 	} {
 		if got, err := ParseDestination(path, own{}); got.String() != want || (err != nil) != (want == "") {
 			t.Errorf("ParseDestination(%q) = %v, %v; want %q", path, got, err, want)
@@ -194,4 +195,14 @@ func BenchmarkCodec(b *testing.B) {
 			out = AppendMessage(out[:0], V12, &Delivery{Message: m, Subscription: "s"}, own{})
 		}
 	})
+}
+
+func TestAReplyToThatNamesNoKindTravelsAsItIs(t *testing.T) {
+	m, err := ToMessage(sendFrame("", "reply-to:http://till/17"), 1, own{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := deliver(t, Delivery{Message: m}).Get("reply-to"); got != "http://till/17" || !m.ReplyTo.IsZero() {
+		t.Errorf("reply-to arrives as %q, and JMSReplyTo is %v", got, m.ReplyTo)
+	}
 }

@@ -46,9 +46,11 @@ func applyHeader(m *message.Message, h Header, own Temporaries) (property any, e
 	case "destination":
 		m.Destination, err = ParseDestination(h.Value, own)
 	case "reply-to":
-		if h.Value != "" {
-			m.ReplyTo, err = ParseDestination(h.Value, own)
+		if !hasPrefix(h.Value) { // ActiveMQ passes it on as it is
+			m.ReplyTo = message.Destination{}
+			return h.Value, nil
 		}
+		m.ReplyTo, err = ParseDestination(h.Value, own)
 	case "correlation-id", "JMSCorrelationID":
 		m.CorrelationID = h.Value
 	case "type", "JMSType":

@@ -26,6 +26,9 @@ type heldMessage struct {
 	name  string
 	tag   uint64
 	place *list.Element // in sub.held; nil once dropped
+	// claimed is the transaction that has acknowledged or rejected it, until that has an outcome.
+	claimed  *transaction
+	rejected bool
 }
 
 func (h *heldMessages) add(sub *subscription, name string, tag uint64) {
@@ -39,51 +42,56 @@ func (h *heldMessages) add(sub *subscription, name string, tag uint64) {
 	h.byName[name] = append(h.byName[name], m)
 }
 
-// find returns the oldest delivery of that name, to the given subscription unless
-// that is "". One that tx has acknowledged is returned only if there is no other.
-func (h *heldMessages) find(name, subscription string, tx *transaction) (found *heldMessage) {
+// find returns the oldest unclaimed delivery of that name, to the given subscription
+// unless that is "". Failing that, repeated says whether tx has claimed one.
+func (h *heldMessages) find(name, subscription string, tx *transaction) (found *heldMessage, repeated bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, m := range h.byName[name] {
-		if subscription == "" || m.sub.id == subscription {
-			if found = m; !tx.has(m) {
+		switch {
+		case subscription != "" && m.sub.id != subscription:
+		case m.claimed == nil:
+			return m, false
+		case m.claimed == tx:
+			repeated = true
+		}
+	}
+	return nil, repeated
+}
+
+// take returns what an ACK or a NACK of m covers, oldest first, and gives it to tx
+// or, with none, forgets it. It passes over what any transaction has claimed, since
+// a client need not wait for one commit before it acknowledges more.
+func (h *heldMessages) take(m *heldMessage, reject bool, tx *transaction, covered []*heldMessage) []*heldMessage {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	covered = append(covered, m)
+	if !reject && m.sub.mode == ackClient {
+		for place := m.place.Prev(); place != nil; place = place.Prev() {
+			if each := place.Value.(*heldMessage); each.claimed == nil {
+				covered = append(covered, each)
+			} else if each.claimed == tx && !each.rejected { // and so all before it
 				break
 			}
 		}
+		slices.Reverse(covered)
 	}
-	return found
-}
-
-// coveredBy returns what an ACK of m acknowledges that tx has not settled, oldest first.
-func (h *heldMessages) coveredBy(m *heldMessage, tx *transaction) []*heldMessage {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if m.sub.mode != ackClient {
-		return []*heldMessage{m}
-	}
-	var covered []*heldMessage
-	for place := m.place; place != nil; place = place.Prev() {
-		each := place.Value.(*heldMessage)
-		if tx.consumes(each) { // and so all before it
-			break
-		}
-		if !tx.has(each) {
-			covered = append(covered, each)
+	for _, each := range covered {
+		if each.claimed, each.rejected = tx, reject; tx == nil {
+			h.remove(each)
 		}
 	}
-	slices.Reverse(covered)
 	return covered
 }
 
-// drop forgets m and, if cumulative, the deliveries to its subscription before it.
-func (h *heldMessages) drop(m *heldMessage, cumulative bool) {
+// release ends a transaction's claims. Unless it has committed, they can be acknowledged again.
+func (h *heldMessages) release(claims []*heldMessage, committed bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for cumulative && m.place != nil {
-		h.remove(m.sub.held.Front().Value.(*heldMessage))
-	}
-	if m.place != nil {
-		h.remove(m)
+	for _, m := range claims {
+		if m.claimed = nil; committed && m.place != nil {
+			h.remove(m)
+		}
 	}
 }
 
@@ -118,19 +126,13 @@ func (s *session) acknowledge(f *wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	m := s.held.find(name, f.Get("subscription"), tx)
+	m, repeated := s.held.find(name, f.Get("subscription"), tx)
 	switch {
-	case m == nil:
-		return fmt.Errorf("%w: no message %.100q awaits one; acknowledge each message once, in ack mode client or client-individual",
+	case m != nil:
+		err = s.settle(m, f.Command == "NACK", tx)
+	case !repeated:
+		err = fmt.Errorf("%w: no message %.100q awaits one; acknowledge each message once, in ack mode client or client-individual",
 			broker.ErrUnknownDelivery, name)
-	case tx != nil:
-		err = tx.acknowledge(&s.held, m, f.Command == "NACK")
-	case f.Command == "NACK":
-		err = m.reject()
-		s.held.drop(m, false)
-	default:
-		err = m.sub.consumer.Ack(broker.Ack{Kind: broker.AckConsumed, Tag: m.tag, Cumulative: m.sub.mode == ackClient})
-		s.held.drop(m, m.sub.mode == ackClient)
 	}
 	if err == nil {
 		s.confirm(f.Get("receipt"))
@@ -138,7 +140,25 @@ func (s *session) acknowledge(f *wire.Frame) error {
 	return err
 }
 
-// reject dead-letters this message alone, in every ack mode, as ActiveMQ does.
-func (m *heldMessage) reject() error {
-	return m.sub.consumer.Ack(broker.Ack{Kind: broker.AckPoison, Tag: m.tag, Cause: nackCause})
+// settle acknowledges up to m, or dead-letters m alone in every ack mode, as ActiveMQ does.
+func (s *session) settle(m *heldMessage, reject bool, tx *transaction) error {
+	ack := broker.Ack{Kind: broker.AckConsumed, Tag: m.tag, Transaction: tx.inBroker()}
+	if reject {
+		ack.Kind, ack.Cause = broker.AckPoison, nackCause
+	}
+	var few [8]*heldMessage
+	covered := s.held.take(m, reject, tx, few[:0])
+	if tx == nil {
+		ack.Cumulative = len(covered) > 1
+		return m.sub.consumer.Ack(ack)
+	}
+	tx.claims = append(tx.claims, covered...)
+	// One by one, since a cumulative one would walk all that the transaction has claimed.
+	for _, each := range covered {
+		ack.Tag = each.tag
+		if err := m.sub.consumer.Ack(ack); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -95,6 +95,53 @@ func TestACumulativeAckInATransactionPassesOverItsNack(t *testing.T) {
 	})
 }
 
+// holdBack makes the transaction's commit wait, until the returned function makes room for its send.
+func (r *rig) holdBack(c *client, transaction string) (proceed func()) {
+	filler := r.connect()
+	for range 10 {
+		filler.write("SEND", strings.Repeat("x", 1000), "destination:/queue/SMALL")
+	}
+	synctest.Wait()
+	c.write("SEND", "held", "destination:/queue/SMALL", "transaction:"+transaction)
+	return func() {
+		r.connect().subscribe("s", "/queue/SMALL")
+		synctest.Wait()
+	}
+}
+
+func TestFramesMayFollowACommitThatHasNoOutcomeYet(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		c := r.connect().subscribe("s", queue, "ack:client")
+		c.fill(queue, "1", "poison", "3", "4", "5")
+		messages := c.expect("1", "poison", "3", "4", "5")
+		c.call("BEGIN", "transaction:first")
+		c.settle("ACK", messages[0], "transaction:first")
+		c.settle("NACK", messages[1], "transaction:first")
+		proceed := r.holdBack(c, "first")
+		c.write("COMMIT", "", "transaction:first")
+		c.call("BEGIN", "transaction:second")
+		c.settle("ACK", messages[2], "transaction:second")
+		c.call("COMMIT", "transaction:second")
+		c.settle("ACK", messages[3])
+		c.call("UNSUBSCRIBE", "id:s")
+		r.drain("/queue/ActiveMQ.DLQ")
+		proceed()
+		r.drain("/queue/ActiveMQ.DLQ", "poison")
+		r.drain(queue, "5")
+	})
+}
+
+func TestATopicSubscriberThatNeverAcknowledgesHasTheJavaClientsPrefetch(t *testing.T) {
+	scenario(t, func(_ *testing.T, r *rig) {
+		c, sender := r.connect().subscribe("s", topic, "ack:client"), r.connect()
+		texts := make([]string, 1001)
+		for range texts {
+			sender.write("SEND", "", "destination:"+topic)
+		}
+		c.expect(texts...)
+	})
+}
+
 func TestARefusedSendSpoilsItsTransaction(t *testing.T) {
 	scenario(t, func(_ *testing.T, r *rig) {
 		c := r.connect()
@@ -131,6 +178,8 @@ func TestDurableSubscriptionsCollectUntilRemoved(t *testing.T) {
 		c := r.connect("client-id:till")
 		c.fill(topic, "while away")
 		c.subscribe("s", topic, durable).expect("while away")
+		c.write("UNSUBSCRIBE", "", "id:s", durable)
+		c.failed("first send UNSUBSCRIBE without")
 		c.call("UNSUBSCRIBE", "id:s")
 		c.call("UNSUBSCRIBE", "id:s", durable)
 		c.fill(topic, "after removal")

@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -176,8 +177,8 @@ func (s *session) connect(f *wire.Frame) (err error) {
 		{Name: "server", Value: "Skein/" + s.server.options.Version},
 		{Name: "heart-beat", Value: fmt.Sprintf("%d,%d", wants.Milliseconds(), sends.Milliseconds())},
 	}}
-	if request := f.Get("request-id"); request != "" {
-		connected.Headers = append(connected.Headers, wire.Header{Name: "response-id", Value: request})
+	if request := cmp.Or(f.Get("request-id"), f.Get("receipt")); request != "" {
+		connected.Headers = append(connected.Headers, wire.Header{Name: "response-id", Value: request}, wire.Header{Name: "receipt-id", Value: request})
 	}
 	s.writer.End(wire.Append(s.writer.Begin(), s.version, &connected))
 	s.replies.setVersion(s.version)

@@ -14,9 +14,6 @@ import (
 	wire "github.com/skeinmq/skein/proto/stomp"
 )
 
-// defaultPrefetch is ActiveMQ's for every STOMP subscription.
-const defaultPrefetch = 1000
-
 // The values of a SUBSCRIBE frame's ack header.
 const (
 	ackAuto       = "auto"
@@ -78,7 +75,7 @@ func (s *session) subscribe(f *wire.Frame) (err error) {
 func (s *session) consumerInfo(f *wire.Frame) (info message.ConsumerInfo, err error) {
 	info = message.ConsumerInfo{
 		ID:       message.ConsumerID{Connection: s.id, Session: 1, Value: s.subscribed},
-		ClientID: s.connection.Info().ClientID, SubscriptionName: durableName(f), Prefetch: defaultPrefetch, DispatchAsync: true,
+		ClientID: s.connection.Info().ClientID, SubscriptionName: durableName(f), DispatchAsync: true,
 	}
 	if info.Destination, err = wire.ParseDestination(f.Get("destination"), &s.temporaries); err != nil {
 		return info, err
@@ -86,6 +83,7 @@ func (s *session) consumerInfo(f *wire.Frame) (info message.ConsumerInfo, err er
 	if text := f.Get("selector"); strings.TrimSpace(text) != "" {
 		info.Selector = selector.ConvertStrings + text
 	}
+	info.Prefetch = defaultPrefetch(info.Destination, info.SubscriptionName)
 	for i := len(f.Headers) - 1; i >= 0 && err == nil; i-- { // so that the first of a repeated header wins
 		err = applyOption(&info, f.Headers[i])
 	}
@@ -97,6 +95,17 @@ func (s *session) consumerInfo(f *wire.Frame) (info message.ConsumerInfo, err er
 		err = wire.Errorf("only a topic has durable subscriptions; leave out activemq.subscriptionName")
 	}
 	return info, err
+}
+
+// defaultPrefetch is the Java client's, as in ActiveMQ, so that a policyEntry can replace it.
+func defaultPrefetch(d message.Destination, durable string) int32 {
+	switch {
+	case d.IsQueue():
+		return 1000
+	case durable != "":
+		return 100
+	}
+	return 32767
 }
 
 func applyOption(info *message.ConsumerInfo, h wire.Header) (err error) {
@@ -139,6 +148,10 @@ func (s *session) unsubscribe(f *wire.Frame) error {
 				sub = each
 			}
 		}
+	}
+	// Some clients repeat SUBSCRIBE's headers here. ActiveMQ refuses that, and their backlog survives.
+	if sub != nil && f.Get("activemq.subscriptionName") != "" {
+		return fmt.Errorf("%w: the subscription %.100q is open; first send UNSUBSCRIBE without activemq.subscriptionName", broker.ErrInUse, durable)
 	}
 	if sub != nil {
 		s.closeSubscription(sub)

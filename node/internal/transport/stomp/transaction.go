@@ -11,10 +11,9 @@ import (
 // transaction is one BEGIN. The reader owns it until COMMIT. What it acknowledges stays held
 // until it commits, so after an ABORT the client can acknowledge it again.
 type transaction struct {
-	tx       *broker.Transaction
-	settled  map[*heldMessage]string // the command: ACK or NACK
-	rejected []*heldMessage          // dead-lettered at the commit
-	spoiled  error                   // why it can no longer commit
+	tx      *broker.Transaction
+	claims  []*heldMessage // what it has acknowledged or rejected
+	spoiled error          // why it can no longer commit
 }
 
 // inBroker returns nil outside a transaction.
@@ -31,29 +30,6 @@ func (t *transaction) spoil(command string, cause error) {
 	if t != nil && command == "SEND" && t.spoiled == nil {
 		t.spoiled = fmt.Errorf("%w, because one of its sends was refused: %w", broker.ErrRolledBack, cause)
 	}
-}
-
-func (t *transaction) has(m *heldMessage) bool { return t != nil && t.settled[m] != "" }
-
-func (t *transaction) consumes(m *heldMessage) bool { return t.settled[m] == "ACK" }
-
-// acknowledge adds an ACK or a NACK. A cumulative one is taken apart, so that
-// it passes over what the transaction has rejected.
-func (t *transaction) acknowledge(held *heldMessages, m *heldMessage, reject bool) error {
-	switch {
-	case t.has(m):
-		return nil
-	case reject:
-		t.settled[m], t.rejected = "NACK", append(t.rejected, m)
-		return nil
-	}
-	for _, each := range held.coveredBy(m, t) {
-		t.settled[each] = "ACK"
-		if err := each.sub.consumer.Ack(broker.Ack{Kind: broker.AckConsumed, Tag: each.tag, Transaction: t.tx}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // transactionOf returns the transaction that f names, or nil if it names none.
@@ -76,7 +52,7 @@ func (s *session) begin(f *wire.Frame) error {
 	case len(s.transactions) >= maxTransactions:
 		return fmt.Errorf("%w: a connection has at most %d open transactions; commit or abort some", broker.ErrLimit, maxTransactions)
 	}
-	s.transactions[name] = &transaction{tx: s.connection.Begin(), settled: map[*heldMessage]string{}}
+	s.transactions[name] = &transaction{tx: s.connection.Begin()}
 	s.replies.expect(f.Get("receipt")).finish(nil)
 	return nil
 }
@@ -92,31 +68,17 @@ func (s *session) endTransaction(f *wire.Frame) error {
 	}
 	delete(s.transactions, name)
 	reply := s.replies.expect(f.Get("receipt"))
-	if f.Command == "ABORT" {
-		t.tx.Rollback(reply.finish)
-		return nil
+	finish := func(committed bool, err error) {
+		s.held.release(t.claims, committed)
+		reply.finish(err)
 	}
-	if t.spoiled != nil {
-		t.tx.Rollback(func(err error) { reply.finish(cmp.Or(err, t.spoiled)) })
-		return nil
+	switch {
+	case f.Command == "ABORT":
+		t.tx.Rollback(func(err error) { finish(false, err) })
+	case t.spoiled != nil:
+		t.tx.Rollback(func(err error) { finish(false, cmp.Or(err, t.spoiled)) })
+	default:
+		t.tx.Commit(func(err error) { finish(err == nil, err) })
 	}
-	t.tx.Commit(func(err error) {
-		if err != nil || len(t.settled) == 0 {
-			reply.finish(err)
-			return
-		}
-		for _, m := range t.rejected {
-			// It fails only for a message that is held no longer, which the broker has taken back.
-			_ = m.reject()
-		}
-		for m := range t.settled {
-			s.held.drop(m, false)
-		}
-		if len(t.rejected) == 0 {
-			reply.finish(nil)
-		} else {
-			s.connection.Flush(reply.finish)
-		}
-	})
 	return nil
 }

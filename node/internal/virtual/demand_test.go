@@ -19,6 +19,7 @@ func TestSources(t *testing.T) {
 		config.NewVirtualTopic("VT.>"),
 		config.VirtualDestination{Kind: config.VirtualTopic, Name: "E.*", Prefix: "Q_", Postfix: ".*.IN"},
 		composite("FEED", "topic://VT.A"),
+		composite("Consumer.z.VT.Z", "OUT"),
 	)
 	cfg.UseMirroredQueues = true
 	routes := start(t, cfg, newRecords()).table.Load()
@@ -30,6 +31,8 @@ func TestSources(t *testing.T) {
 		"Consumer.a.VT.B":               "[{topic://VT.B }]",
 		"Consumer.*.*.B":                "[{topic://VT.B }]",
 		"Consumer.>":                    "[{topic://VT.> } {queue://FEED }]",
+		"OUT":                           "[{queue://Consumer.z.VT.Z } {topic://VT.Z }]",
+		"Consumer.z.VT.Z":               "[]",
 		"Consumer.a":                    "[]",
 		"Consumer.a.OTHER":              "[]",
 		"topic://Consumer.a.VT.B":       "[]",

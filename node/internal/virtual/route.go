@@ -19,6 +19,9 @@ type stop struct {
 	targets []broker.Target
 	local   []broker.Target // only for messages that have crossed no bridge
 	onward  []hop
+	// own takes the messages that no member of one of these rules does.
+	own       broker.Target
+	fallbacks []*rule
 }
 
 type hop struct {
@@ -39,10 +42,12 @@ func (t *table) route(d message.Destination) broker.Route {
 		if s := stops[d]; s != nil {
 			return s
 		}
-		s, rules := &stop{}, t.matching(d)
+		s, rules := &stop{own: broker.Target{Destination: d}}, t.matching(d)
 		stops[d] = s
 		if keeps(rules) {
-			s.targets = append(s.targets, broker.Target{Destination: d})
+			s.targets = append(s.targets, s.own)
+		} else {
+			s.fallbacks = fallbacks(rules)
 		}
 		if t.mirror != nil && d.Kind == message.Queue && !d.IsWildcard() {
 			s.onward = append(s.onward, hop{to: visit(message.NewTopic(t.mirror.Prefix + d.Name + t.mirror.Postfix))})
@@ -54,7 +59,7 @@ func (t *table) route(d message.Destination) broker.Route {
 			if rule.Kind != config.VirtualTopic {
 				continue
 			}
-			queues := broker.Target{Destination: message.NewQueue(rule.Prefix + d.Name + rule.Postfix), SelectorAware: rule.SelectorAware}
+			queues := broker.Target{Destination: rule.queuesOf(d), Pattern: true, SelectorAware: rule.SelectorAware}
 			if rule.Local {
 				s.local = append(s.local, queues)
 			} else {
@@ -87,6 +92,9 @@ func (r route) Targets(m *message.Message, out []broker.Target) []broker.Target 
 		out = append(out, s.targets...)
 		if len(m.Path()) == 0 {
 			out = append(out, s.local...)
+		}
+		if slices.ContainsFunc(s.fallbacks, func(r *rule) bool { return !r.forwards(m) }) {
+			out = append(out, s.own)
 		}
 		for _, h := range s.onward {
 			reached[h.to.index] = reached[h.to.index] || h.filter.Matches(m)

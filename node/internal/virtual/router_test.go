@@ -146,6 +146,15 @@ func TestRoutes(t *testing.T) {
 	expect(t, start(t, config.Default(), newRecords()), "topic://VirtualTopic.A", withN(0), "Consumer.*.VirtualTopic.A topic://VirtualTopic.A")
 }
 
+func TestSendWhenNotMatchedKeepsOnlyWhatNoMemberTakes(t *testing.T) {
+	for _, v := range []config.VirtualDestination{composite("A", "B if n > 1"), keeping(composite("A", "B if n > 1"))} {
+		v.SendWhenNotMatched = true
+		r := start(t, declaring(v), newRecords())
+		expect(t, r, "A", withN(2), "B")
+		expect(t, r, "A", withN(1), "A")
+	}
+}
+
 func TestMirrorsFeedVirtualTopicsAndCannotLoop(t *testing.T) {
 	cfg := config.Default()
 	cfg.UseMirroredQueues = true
@@ -263,5 +272,15 @@ func BenchmarkTargets(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		out = route.Targets(m, out[:0])
+	}
+}
+
+func TestACycleThroughAVirtualTopicIsRefused(t *testing.T) {
+	err := Check(declaring(config.NewVirtualTopic("VT.>"), composite("Consumer.*.VT.A", "topic://VT.A")))
+	if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), `"Consumer.*.VT.A": forwarding cycle`) {
+		t.Errorf("Check = %v, want the cycle named", err)
+	}
+	if err := Check(declaring(config.NewVirtualTopic(">"), keeping(composite(">", "topic://AUDIT")))); err != nil {
+		t.Errorf("a tap on every queue is refused: %v", err)
 	}
 }

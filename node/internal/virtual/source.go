@@ -33,9 +33,10 @@ func (t *table) sources(target message.Destination) []source {
 		visit(from, filter, false)
 	}
 	visit = func(d message.Destination, filter string, direct bool) {
-		hears := !direct || keeps(t.matching(d))
+		own := t.matching(d)
+		hears := !direct || keeps(own) || len(fallbacks(own)) > 0
 		for _, r := range t.rules {
-			if direct && r.Kind == config.VirtualTopic && !r.Local && d.Kind == message.Queue {
+			if hears && r.Kind == config.VirtualTopic && !r.Local && d.Kind == message.Queue {
 				if topic, ok := r.topicOf(d.Name); ok {
 					reach(message.NewTopic(topic), filter)
 				}

@@ -117,12 +117,36 @@ func checkName(d message.Destination, limits config.Limits) error {
 }
 
 // matching returns the rules for what is sent to d. A wildcard member stands
-// for queues that exist, which take the message without routing it again.
+// for queues that exist, whose own routes the broker asks for.
 func (t *table) matching(d message.Destination) []*rule {
 	if d.IsWildcard() {
 		return nil
 	}
 	return t.byName.Match(d, nil)
+}
+
+// queuesOf returns the pattern of the queues that a virtual topic feeds from a topic.
+func (r *rule) queuesOf(topic message.Destination) message.Destination {
+	return message.NewQueue(r.Prefix + topic.Name + r.Postfix)
+}
+
+// onward returns the composites that what is forwarded to d goes through next: those
+// of d, and those that name consumer queues of d. A wider pattern, such as ">", may
+// never meet such a queue; if it does, the broker ends the loop.
+func (t *table) onward(d message.Destination) (next []*rule) {
+	for _, r := range t.matching(d) {
+		if r.Kind != config.VirtualTopic {
+			next = append(next, r)
+			continue
+		}
+		queues := r.queuesOf(d)
+		for _, other := range t.rules {
+			if other.from.Kind == message.Queue && message.Match(queues.Name, other.from.Name) {
+				next = append(next, other)
+			}
+		}
+	}
+	return next
 }
 
 // checkCycles names a chain of composites that leads back to its start, if
@@ -146,7 +170,7 @@ func (t *table) checkCycles() error {
 		}
 		state[r], path = onPath, append(path, r)
 		for _, m := range r.members {
-			for _, next := range t.matching(m.to) {
+			for _, next := range t.onward(m.to) {
 				if err := visit(next); err != nil {
 					return err
 				}
@@ -163,7 +187,18 @@ func (t *table) checkCycles() error {
 	return nil
 }
 
-// keeps reports whether a destination with these rules takes what is sent to it.
+// keeps reports whether a destination with these rules takes all that is sent to it.
 func keeps(rules []*rule) bool {
-	return len(rules) == 0 || slices.ContainsFunc(rules, func(r *rule) bool { return r.Kind == config.VirtualTopic || !r.ForwardOnly })
+	return len(rules) == 0 || slices.ContainsFunc(rules, func(r *rule) bool {
+		return r.Kind == config.VirtualTopic || !r.ForwardOnly && !r.SendWhenNotMatched
+	})
+}
+
+// fallbacks returns the rules that leave their destination what they do not forward.
+func fallbacks(rules []*rule) []*rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !r.SendWhenNotMatched })
+}
+
+func (r *rule) forwards(m *message.Message) bool {
+	return slices.ContainsFunc(r.members, func(to member) bool { return to.filter.Matches(m) })
 }

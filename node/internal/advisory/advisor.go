@@ -25,8 +25,10 @@ type Advisor struct {
 	routes *virtual.Router
 
 	// These are used only under the lock that broker.WithState takes.
-	demand  *virtual.Demand
-	bridges []*Bridge
+	demand    *virtual.Demand
+	bridges   []*Bridge
+	wildcards wildcards
+	composite composite
 }
 
 // Bridge describes a running bridge.
@@ -93,12 +95,25 @@ func (a *Advisor) Watching(kind broker.EventKind, d message.Destination) bool {
 // Observe implements broker.Observer.
 func (a *Advisor) Observe(e broker.Event, _ broker.State) {
 	if t := topicOf(e.Kind, e.Destination); a.watched(t) {
-		a.broker.Publish(a.origin.Load().event(t, &e))
+		a.broker.Publish(a.advisory(t, e))
 	}
 	switch e.Kind {
-	case broker.ConsumerAdded, broker.ConsumerRemoved, broker.DestinationAdded, broker.DestinationRemoved:
+	case broker.ConsumerAdded, broker.ConsumerRemoved:
+		a.wildcards.observe(&e)
+		if whole, complete := a.composite.add(e); complete {
+			if t := topicOf(whole.Kind, whole.Destination); a.watched(t) {
+				a.broker.PublishByName(a.origin.Load().event(t, &whole))
+			}
+		}
+		a.adviseDemand(a.demand.Observe(&e))
+	case broker.DestinationAdded, broker.DestinationRemoved:
 		a.adviseDemand(a.demand.Observe(&e))
 	}
+}
+
+func (a *Advisor) advisory(t topic, e broker.Event) *message.Message {
+	a.wildcards.include(&e)
+	return a.origin.Load().event(t, &e)
 }
 
 func (a *Advisor) adviseDemand(changes []virtual.Change) {

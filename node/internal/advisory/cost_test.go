@@ -78,6 +78,19 @@ func TestASlowWatcherNeitherBlocksNorGrowsTheBroker(t *testing.T) {
 	}
 }
 
+func TestASlowWatcherHoldsABoundedAmountOfBodies(t *testing.T) {
+	r := newRig(t, configured())
+	const topic = "MessageConsumed.Queue.A"
+	slow := r.consume(message.ConsumerInfo{Destination: advisoryTopic(topic), Prefetch: 1000}, broker.ConsumerOptions{})
+	subject := &message.Message{BodyType: message.BytesBody, Body: make([]byte, 1<<20)}
+	for range 100 {
+		r.broker.Publish(&message.Message{Destination: advisoryTopic(topic), Data: subject})
+	}
+	if held := len(r.until(slow, topic)); held != 64 {
+		t.Errorf("it holds %d bodies of 1 MiB, want 64", held)
+	}
+}
+
 func TestAWatcherHearsOfFiveThousandTemporaryDestinations(t *testing.T) {
 	const count = 5_000
 	r := newRig(t, configured())

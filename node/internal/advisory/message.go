@@ -58,7 +58,9 @@ func (o *origin) event(t topic, e *broker.Event) *message.Message {
 			Connection: e.Owner, Destination: e.Destination, Removed: e.Kind == broker.DestinationRemoved, BrokerPath: e.Path,
 		})
 	case broker.ProducerAdded:
-		return o.message(t, e.Producer, property{"producerCount", count})
+		ofMember := *e.Producer
+		ofMember.Destination = e.Destination
+		return o.message(t, &ofMember, property{"producerCount", count})
 	case broker.ProducerRemoved:
 		return o.message(t, &message.RemoveInfo{Producer: e.Producer.ID}, property{"producerCount", count})
 	case broker.ConsumerAdded:

@@ -23,7 +23,7 @@ func (a *Advisor) Watch(w *broker.Watcher, state broker.State) {
 	}
 	tell := func(e broker.Event) {
 		if t := topicOf(e.Kind, e.Destination); wants(t) {
-			w.Publish(o.event(t, &e))
+			w.Publish(a.advisory(t, e))
 		}
 	}
 	tellAll := func(events iter.Seq[broker.Event]) {
@@ -58,7 +58,15 @@ func (a *Advisor) Watch(w *broker.Watcher, state broker.State) {
 				tell(e)
 			}
 		}
-		tellAll(state.Consumers())
+		var joined composite
+		for e := range state.Consumers() {
+			tell(e)
+			if whole, complete := joined.add(e); complete {
+				if t := topicOf(whole.Kind, whole.Destination); slices.Contains(w.Patterns(), t.destination()) {
+					w.Publish(o.event(t, &whole))
+				}
+			}
+		}
 	}
 	if wantsSome(demandFamily) {
 		for _, c := range a.demand.Present() {

@@ -86,6 +86,50 @@ func TestASelectorPicksTheLastConsumerLeaving(t *testing.T) {
 	}
 }
 
+func TestTheCountIncludesConsumersOfWildcards(t *testing.T) {
+	r := newRig(t, configured())
+	const topic = "Consumer.Queue.A.B"
+	wide, watcher := r.consumer(message.NewQueue("A.>")), r.watch(topic)
+	r.consumer(message.NewTopic("A.>"))
+	r.consumer(message.NewQueue("A.B")).Close(broker.SeenAll)
+	wide.Close(broker.SeenAll)
+	r.consumer(message.NewQueue("A.B")).Close(broker.SeenAll)
+	var counts []any
+	for _, m := range r.until(watcher, topic) {
+		count, _ := m.Properties.Get("consumerCount")
+		counts = append(counts, count.Any())
+	}
+	if got := fmt.Sprint(counts); got != "[2 1 1 0]" {
+		t.Errorf("the counts are %s, want [2 1 1 0]", got)
+	}
+}
+
+func TestAProducerOfACompositeIsAdvisedAsOneOfEachMember(t *testing.T) {
+	r := newRig(t, configured())
+	watcher := r.watch("Producer.Topic.B")
+	r.producer(r.connect(broker.ConnectOptions{}), message.NewQueue("A,topic://B"))
+	if got := watcher.take().Message.Data.(*message.ProducerInfo).Destination; got != message.NewTopic("B") {
+		t.Errorf("the producer's destination is %v", got)
+	}
+}
+
+func TestAConsumerOfACompositeIsAdvisedOnceUnderItsWholeName(t *testing.T) {
+	r := newRig(t, configured())
+	const whole = "Consumer.Queue.A&sbquo;topic://B"
+	early, wide := r.watch(whole), r.watch("Consumer.>")
+	consumer := r.consumer(message.NewQueue("A,topic://B"))
+	late := r.watch(whole)
+	consumer.Close(broker.SeenAll)
+	for _, watcher := range []*inbox{early, late} {
+		if got := summary(r.until(watcher, whole)); got != whole+" -"+whole {
+			t.Errorf("a watcher of the composite heard %q", got)
+		}
+	}
+	if got := summary(r.until(wide, whole)); got != "Consumer.Queue.A Consumer.Topic.B -Consumer.Queue.A -Consumer.Topic.B" {
+		t.Errorf("a wildcard heard %q", got)
+	}
+}
+
 func TestReplayAndLiveEventsNeitherOverlapNorLeaveAGap(t *testing.T) {
 	r := newRig(t, configured())
 	const rounds = 300

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/node/internal/selector"
+	"github.com/skeinmq/skein/node/internal/setting"
 	"github.com/skeinmq/skein/proto/message"
 )
 
@@ -21,6 +22,7 @@ type table struct {
 // rule is one virtual destination, compiled.
 type rule struct {
 	config.VirtualDestination
+	index   int                 // among the virtual destinations, those declared first
 	from    message.Destination // may be a pattern
 	members []member            // none for a virtual topic
 }
@@ -34,19 +36,20 @@ type member struct {
 func compile(cfg *config.Broker, added []config.VirtualDestination) (*table, error) {
 	t := &table{mirror: cfg.Mirror()}
 	var faults []error
-	for _, v := range slices.Concat(cfg.Virtual(), added) {
+	for i, v := range slices.Concat(cfg.Virtual(), added) {
 		r, err := compileRule(v, cfg.Limits)
 		if err != nil {
-			faults = append(faults, fmt.Errorf("%w: %s: %w", ErrInvalid, title(v), err))
+			faults = append(faults, setting.Item("virtualDestinations", i, fmt.Errorf("%w: %s: %w", ErrInvalid, title(v), err)))
 			continue
 		}
+		r.index = i
 		t.rules = append(t.rules, r)
 		t.byName.Add(r.from, r)
 	}
 	if m := t.mirror; m != nil {
 		if topic := message.NewTopic(m.Prefix + "A" + m.Postfix); topic.IsWildcard() || topic.IsComposite() || topic.IsAdvisory() {
-			faults = append(faults, fmt.Errorf("%w: mirroredQueue: %q is not the name of an ordinary topic; change prefix or postfix",
-				ErrInvalid, m.Prefix+"QUEUE"+m.Postfix))
+			faults = append(faults, setting.At("mirroredQueue", fmt.Errorf("%w: mirroredQueue: %q is not the name of an ordinary topic; change prefix or postfix",
+				ErrInvalid, m.Prefix+"QUEUE"+m.Postfix)))
 		}
 	}
 	if err := errors.Join(append(faults, t.checkCycles())...); err != nil {
@@ -165,8 +168,9 @@ func (t *table) checkCycles() error {
 			for _, step := range append(path[slices.Index(path, r):], r) {
 				names = append(names, step.from.String())
 			}
-			return fmt.Errorf("%w: %s: forwarding cycle %s; remove one of its steps, or set forwardOnly to false to keep the original",
-				ErrInvalid, title(r.VirtualDestination), strings.Join(names, " -> "))
+			return setting.Item("virtualDestinations", r.index,
+				fmt.Errorf("%w: %s: forwarding cycle %s; remove one of its steps, or set forwardOnly to false to keep the original",
+					ErrInvalid, title(r.VirtualDestination), strings.Join(names, " -> ")))
 		}
 		state[r], path = onPath, append(path, r)
 		for _, m := range r.members {

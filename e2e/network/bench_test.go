@@ -20,7 +20,9 @@ func BenchmarkBacklog(b *testing.B) {
 	for _, roundTrip := range []time.Duration{0, 50 * time.Millisecond} {
 		b.Run("rtt="+roundTrip.String(), func(b *testing.B) {
 			east, west := harness.NewNode(b, "east"), harness.NewNode(b, "west")
-			east.XML = connectors(connector("wan", static(distant(b, west.Address(), roundTrip)), ""))
+			wan := relay.New(b, west.Address())
+			wan.Set(relay.Fault{Delay: roundTrip / 2})
+			east.XML = connectors(connector("wan", static(wan.URL()), ""))
 			start(west, east)
 			var body strings.Builder
 			for body.Len() < 1024 {

@@ -1,15 +1,12 @@
 package network
 
 import (
-	"bufio"
-	"io"
 	"math"
-	"net"
-	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/skeinmq/skein/e2e/internal/harness"
+	"github.com/skeinmq/skein/e2e/internal/relay"
 )
 
 func TestABridgeCutAnywhereInItsHandshakeDialsAgain(t *testing.T) {
@@ -17,26 +14,18 @@ func TestABridgeCutAnywhereInItsHandshakeDialsAgain(t *testing.T) {
 	east, west := harness.NewNode(t, "east"), harness.NewNode(t, "west").Start()
 	// Each OpenWire probe, and each gRPC connection, hears a little more than the one before it.
 	var probes, links atomic.Int64
-	url := interpose(t, west.Address(), func(workers *sync.WaitGroup, near, far net.Conn) {
-		workers.Go(func() {
-			defer far.Close()
-			request := bufio.NewReader(near)
-			attempts := &probes
-			if first, _ := request.Peek(1); string(first) == "P" { // of HTTP/2's preface
-				attempts = &links
-			}
-			heard := (attempts.Add(1) - 1) * step
-			if heard >= cuts*step {
-				heard = math.MaxInt64
-			}
-			workers.Go(func() {
-				_, _ = io.CopyN(near, far, heard)
-				_ = near.Close()
-			})
-			_, _ = io.Copy(far, request)
-		})
-	})
-	east.XML = connectors(connector("wan", "static:("+url+")?maxReconnectDelay=1", ""))
+	wan := relay.New(t, west.Address())
+	wan.Set(relay.Fault{Allowance: func(opening []byte) int {
+		attempts := &probes
+		if opening[0] == 'P' { // of HTTP/2's preface
+			attempts = &links
+		}
+		if earlier := int(attempts.Add(1) - 1); earlier < cuts {
+			return earlier * step
+		}
+		return math.MaxInt
+	}})
+	east.XML = connectors(connector("wan", "static:("+wan.URL()+")?maxReconnectDelay=1", ""))
 	producer := harness.Dial(t, east.Start().Address())
 	consumer := harness.Consume(t, harness.Dial(t, west.Address()), orders)
 	// Connections that get past the handshake are cut among the receipts.

@@ -6,7 +6,9 @@
 package relay
 
 import (
+	"math"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -28,6 +30,9 @@ const (
 // openingBytes is how much of a connection's start a Fault's filter sees.
 const openingBytes = 1 << 10
 
+// maxUnderWay is how many reads of one connection may be on their way in each direction.
+const maxUnderWay = 1 << 10
+
 // Fault is how a relay misbehaves. The zero value is not at all.
 type Fault struct {
 	// Hold stalls these directions, as a partition does. They resume afterwards.
@@ -35,8 +40,11 @@ type Fault struct {
 	// Drop discards what goes in these directions. A connection that lost
 	// something is closed when the fault ends.
 	Drop Direction
-	// Delay is added to every read, in each direction.
+	// Delay is how long bytes take in each direction. It leaves the bandwidth alone.
 	Delay time.Duration
+	// Allowance, if set, is given the first bytes of each new connection, and returns how many
+	// its dialler may hear before it is closed. It is called for one connection at a time.
+	Allowance func(opening []byte) int
 	// Refuse closes every connection, old or new.
 	Refuse bool
 	// Only, if set, limits Hold, Drop and Delay to the connections for which it
@@ -62,6 +70,7 @@ type Relay struct {
 type link struct {
 	dialler, target net.Conn
 	opening         []byte
+	allowance       int // bytes that the dialler may still hear
 	lossy, closed   bool
 }
 
@@ -148,7 +157,7 @@ func (r *Relay) connect(dialler net.Conn) {
 		_ = dialler.Close()
 		return
 	}
-	l := &link{dialler: dialler, target: target}
+	l := &link{dialler: dialler, target: target, allowance: math.MaxInt}
 	r.mu.Lock()
 	r.links[l] = struct{}{}
 	if r.fault.Refuse {
@@ -159,26 +168,52 @@ func (r *Relay) connect(dialler net.Conn) {
 	r.forward(l, ToTarget, dialler, target)
 }
 
+// chunk is one read on its way.
+type chunk struct {
+	data []byte
+	due  time.Time
+	last bool // the connection ends after it
+}
+
 func (r *Relay) forward(l *link, d Direction, from, to net.Conn) {
-	buf := make([]byte, 32<<10)
-	for {
+	underWay := make(chan chunk, maxUnderWay)
+	defer close(underWay)
+	r.workers.Go(func() { r.deliver(l, d, underWay, to) })
+	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
-		pass, delay := r.admit(l, d, buf[:n])
-		if pass && n > 0 {
-			time.Sleep(delay)
-			if _, err = to.Write(buf[:n]); err == nil {
-				r.passed[d].Add(int64(n))
-			}
+		if pass, delay := r.admit(l, d, buf[:n]); pass { // or else the end of the stream is lost too
+			n, spent := r.allow(l, d, n)
+			underWay <- chunk{slices.Clone(buf[:n]), time.Now().Add(delay), spent || err != nil}
 		}
 		if err != nil {
-			if pass { // or else the end of the stream is lost too
-				r.mu.Lock()
-				r.close(l)
-				r.mu.Unlock()
-			}
 			return
 		}
 	}
+}
+
+func (r *Relay) deliver(l *link, d Direction, underWay <-chan chunk, to net.Conn) {
+	for c := range underWay {
+		time.Sleep(time.Until(c.due))
+		n, err := to.Write(c.data)
+		r.passed[d].Add(int64(n))
+		if c.last || err != nil {
+			r.mu.Lock()
+			r.close(l)
+			r.mu.Unlock()
+		}
+	}
+}
+
+// allow returns how many of n bytes are within the connection's allowance, and whether that is now spent.
+func (r *Relay) allow(l *link, d Direction, n int) (allowed int, spent bool) {
+	if d == ToTarget {
+		return n, false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	allowed = min(n, l.allowance)
+	l.allowance -= allowed
+	return allowed, l.allowance == 0
 }
 
 // admit waits while data is held, and then says whether it goes through.
@@ -186,6 +221,9 @@ func (r *Relay) admit(l *link, d Direction, data []byte) (pass bool, delay time.
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if d == ToTarget {
+		if r.fault.Allowance != nil && len(l.opening) == 0 && len(data) > 0 {
+			l.allowance = r.fault.Allowance(data)
+		}
 		l.opening = append(l.opening, data[:min(len(data), openingBytes-len(l.opening))]...)
 	}
 	for !l.closed {

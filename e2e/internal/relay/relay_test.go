@@ -80,3 +80,17 @@ func TestCutCloses(t *testing.T) {
 		t.Fatalf("read %q (%v) after a cut", got, err)
 	}
 }
+
+func TestDelayKeepsOrderAndDeliversAllBeforeTheEnd(t *testing.T) {
+	const delay = 20 * time.Millisecond
+	r, dialler, target := connect(t)
+	r.Set(Fault{Delay: delay})
+	began := time.Now()
+	say(t, dialler, "one ")
+	say(t, dialler, "two")
+	_ = dialler.Close()
+	hear(t, target, "one two")
+	if took := time.Since(began); took < delay {
+		t.Fatalf("arrived after %s, want at least %s", took, delay)
+	}
+}

@@ -64,10 +64,10 @@ func decodeOptions(o *pb.Options) demand.Options {
 
 func encodeUpdate(u demand.Update) *pb.Subscription {
 	if u.Withdrawn {
-		return &pb.Subscription{Origin: u.Origin, Id: u.ID, Kept: u.Kept, Withdrawn: true}
+		return &pb.Subscription{Origin: u.Origin, Id: u.ID, Kept: u.Kept, Scope: u.Scope, Withdrawn: true}
 	}
 	return &pb.Subscription{
-		Origin: u.Origin, Id: u.ID, Kept: u.Kept,
+		Origin: u.Origin, Id: u.ID, Kept: u.Kept, Scope: u.Scope,
 		Destination: encodeDestination(u.Destination), Selector: u.Selector, Path: u.Path, Reach: uint32(u.Reach),
 		Away: u.Away, Static: u.Static, Virtual: u.Virtual, Passive: u.Passive, Exists: u.Exists, Queue: u.Queue,
 	}
@@ -75,7 +75,7 @@ func encodeUpdate(u demand.Update) *pb.Subscription {
 
 func decodeUpdate(s *pb.Subscription) (demand.Update, error) {
 	u := demand.Update{Withdrawn: s.GetWithdrawn(), Subscription: demand.Subscription{
-		Key:         demand.Key{Origin: s.GetOrigin(), ID: s.GetId(), Kept: s.GetKept()},
+		Key:         demand.Key{Origin: s.GetOrigin(), ID: s.GetId(), Kept: s.GetKept(), Scope: s.GetScope()},
 		Destination: decodeDestination(s.GetDestination()), Selector: s.GetSelector(),
 		Path: s.GetPath(), Reach: int(min(s.GetReach(), math.MaxInt32)),
 		Away: s.GetAway(), Static: s.GetStatic(), Virtual: s.GetVirtual(), Passive: s.GetPassive(), Exists: s.GetExists(), Queue: s.GetQueue(),

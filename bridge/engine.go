@@ -12,8 +12,8 @@ import (
 
 const (
 	sweepEvery = time.Minute
-	// forgetAfter is how long a link is down before the topic messages that wait for it
-	// are dropped, unless a durable subscription wants them.
+	// forgetAfter is how long a link is down before its static and virtual demand lapse, and the
+	// topic messages that wait for it are dropped, unless a durable subscription wants them.
 	forgetAfter = 10 * time.Minute
 )
 
@@ -159,7 +159,11 @@ func (e *engine) sweep() {
 		return
 	}
 	for _, l := range e.links {
-		abandoned := l.session == nil && !l.retired && l.inDoubt() == 0 && e.clock.now().Sub(l.since) > forgetAfter
+		lapsed := l.session == nil && e.clock.now().Sub(l.since) > forgetAfter
+		if lapsed {
+			e.table.Lapse(l.name)
+		}
+		abandoned := lapsed && !l.retired && l.inDoubt() == 0
 		for _, topic := range e.host.Outboxes(l.name) {
 			e.host.DropOutbox(l.name, topic, !abandoned || e.table.Durable(topic))
 		}

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,11 @@ const (
 	fullWindow  = 8 << 20  // the most for one destination
 	linkWindow  = 32 << 20 // for all of them; it comes back whether or not they are full
 )
+
+// amplePrefetch is the default prefetchSize. As a window it would hold one destination below
+// 20,000 messages a second at 50 ms of round trip, so from there up only credit limits a link
+// to Skein. ActiveMQ grants none.
+const amplePrefetch = 1000
 
 // A batch is closed at either of these.
 const (
@@ -81,6 +87,9 @@ func (s *session) startFeed(ship shipper, window int64) {
 	s.feed = &feed{
 		session: s, shipper: ship, prefetch: route.Options.Prefetch, window: window, lazy: route.Options.DynamicOnly,
 		flows: map[message.Destination]*flow{},
+	}
+	if s.out != nil && s.feed.prefetch >= amplePrefetch {
+		s.feed.prefetch = math.MaxInt
 	}
 	e.table.LinkUp(route)
 }

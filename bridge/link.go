@@ -92,6 +92,9 @@ func put(w Work, key string, record proto.Message) {
 }
 
 func keptRecordKey(link string, key demand.Key) string {
+	if key.Scope != "" {
+		key.ID += separator + key.Scope
+	}
 	return keptKey + link + separator + key.Origin + separator + key.ID
 }
 

@@ -130,7 +130,8 @@ func (n *Network) spawn(ctx context.Context, cause error, f func(context.Context
 	}
 }
 
-// Configure runs these connectors and no others. The links of one that has not changed stay up.
+// Configure runs these connectors and no others. The links of one that has not changed stay up,
+// and take up whatever the Host's replay policy and their Permits now say.
 func (n *Network) Configure(connectors []Connector) {
 	n.configMu.Lock()
 	defer n.configMu.Unlock()
@@ -148,7 +149,10 @@ func (n *Network) Configure(connectors []Connector) {
 			delete(n.running, name)
 		}
 	}
-	n.loop.call(func() { n.engine.retire(names) })
+	n.loop.call(func() {
+		n.engine.retire(names)
+		n.engine.table.Reconsider()
+	})
 	for _, name := range names {
 		if c := wanted[name]; n.running[name] == nil {
 			n.running[name] = &running{c, n.spawn(n.ctx, errRemoved, func(ctx context.Context) { n.connect(ctx, &c) })}

@@ -26,37 +26,45 @@ type receiver struct {
 	epoch     uint64
 	temporary bool // temporary destinations cross
 	audience  *demand.Audience
+	opened    bool // its epoch is stored
 	synced    bool
 	full      []message.Destination // told that they have no room, and owed a grant
 	isFull    map[message.Destination]bool
 }
 
-// newReceiver commits a new epoch. Every transfer of an older one has been submitted
-// before it or never will be, so the receipt that the sender then hears is final.
 func newReceiver(s *session) *receiver {
 	e, l := s.engine, s.link
-	l.receiver.Epoch++
 	options := decodeOptions(l.record.GetOptions())
 	options.StaticOnly = options.StaticOnly || e.self.GetSilent()
 	r := &receiver{
-		session: s, epoch: l.receiver.GetEpoch(), temporary: options.Temporary && !options.StaticOnly, isFull: map[message.Destination]bool{},
+		session: s, temporary: options.Temporary && !options.StaticOnly, isFull: map[message.Destination]bool{},
 		audience: e.table.Listen(demand.Link{Peer: l.record.GetPeer().GetId(), Options: options, Allow: s.may.to(true)}),
 	}
-	opened := &pb.Opened{Epoch: r.epoch, Receipt: l.receiver.GetReceipt()}
-	w := e.host.Begin()
-	put(w, receiverKey+l.name, l.receiver)
-	e.commit(w, func() { r.send(&pb.Frame{Kind: &pb.Frame_Opened{Opened: opened}}) })
+	r.epoch = s.openEpoch(func() { r.opened = true })
 	return r
 }
 
-func (r *receiver) send(f *pb.Frame) {
-	if !r.closed {
-		r.wire.send(f)
-	}
+// openEpoch commits a new epoch, and tells the peer. Every transfer of an older one has been
+// submitted before it or never will be, so the receipt that the peer then hears is final.
+func (s *session) openEpoch(stored func()) uint64 {
+	e, l := s.engine, s.link
+	l.receiver.Epoch++
+	opened := &pb.Opened{Epoch: l.receiver.GetEpoch(), Receipt: l.receiver.GetReceipt()}
+	w := e.host.Begin()
+	put(w, receiverKey+l.name, l.receiver)
+	e.commit(w, func() {
+		s.send(&pb.Frame{Kind: &pb.Frame_Opened{Opened: opened}})
+		stored()
+	})
+	return opened.GetEpoch()
 }
 
-// advise tells the sender how demand has changed.
+// advise tells the sender how demand has changed. It waits for the epoch's commit: a deposed
+// master does not know of the newest durable subscriptions, and its resync would end their demand.
 func (r *receiver) advise() {
+	if !r.opened {
+		return
+	}
 	updates := r.engine.table.Updates(r.audience)
 	for len(updates) > 0 || !r.synced {
 		n := min(len(updates), updatesPerFrame)

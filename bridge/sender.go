@@ -40,14 +40,24 @@ type shipment struct {
 // and cost neither end a write to disk.
 func numbered(m *message.Message) bool { return m.Persistent && !m.Destination.IsTemporary() }
 
-// resync settles the hold against the receiver's receipt: what it covers has crossed, and
-// the rest never will, because the epoch that carried it is over. Nothing is drawn until
-// that is committed, which also proves that this node is still the master.
+// resync takes the receiver's new epoch. Nothing is drawn until the hold's settlement is
+// committed, which also proves that this node is still the master.
 func (s *sender) resync(opened *pb.Opened) error {
-	e, l, receipt := s.engine, s.link, opened.GetReceipt()
 	if s.epoch != 0 || opened.GetEpoch() == 0 {
 		return fmt.Errorf("%w: it opened a second epoch, or none", errProtocol)
 	}
+	s.epoch = opened.GetEpoch()
+	return s.settleHold(opened.GetReceipt(), func() {
+		if !s.closed {
+			s.up()
+		}
+	})
+}
+
+// settleHold settles the hold against the receiver's receipt: what it covers has crossed,
+// and the rest never will, because the epoch that carried it is over.
+func (s *session) settleHold(receipt uint64, stored func()) error {
+	e, l := s.engine, s.link
 	if l.sender.GetAgreed() && (receipt < l.sender.GetConfirmed() || receipt > l.sender.GetSent()) {
 		err := fmt.Errorf("%w: %s has stored transfers up to %d, but this broker has sent %d and seen %d confirmed, so one of them "+
 			"runs on an old copy of its data; to go on at the risk of duplicates, run `skein bridges release %s`",
@@ -57,17 +67,12 @@ func (s *sender) resync(opened *pb.Opened) error {
 		}
 		return err
 	}
-	s.epoch = opened.GetEpoch()
 	w := e.host.Begin()
 	w.Drop(l.name, receipt)
 	w.Return(l.name)
 	l.sender, l.dropped = &pb.SenderRecord{Confirmed: receipt, Sent: receipt, Agreed: true}, receipt
 	put(w, senderKey+l.name, l.sender)
-	e.commit(w, func() {
-		if !s.closed {
-			s.up()
-		}
-	})
+	e.commit(w, stored)
 	return nil
 }
 

@@ -131,9 +131,17 @@ func (s *session) start(hello *pb.Hello, w wire) {
 	}
 	if s.link.receives() {
 		s.in = newReceiver(s)
+	} else if s.link.receiver.GetEpoch() > 0 { // it was duplex once, and the peer may have transfers in doubt
+		s.openEpoch(func() {})
 	}
 	if millis := min(hello.GetIdleMillis(), uint64(longestIdle.Milliseconds())); millis > 0 {
 		s.beat(max(time.Duration(millis)*time.Millisecond, shortestIdle))
+	}
+}
+
+func (s *session) send(f *pb.Frame) {
+	if !s.closed {
+		s.wire.send(f)
 	}
 }
 
@@ -199,6 +207,10 @@ func (s *session) control(f *pb.Frame) error {
 		if s.out != nil {
 			return s.out.resync(kind.Opened)
 		}
+		if s.link.inDoubt() == 0 {
+			return nil
+		}
+		return s.settleHold(kind.Opened.GetReceipt(), nil) // what it sent while the link was duplex
 	case *pb.Frame_Demand:
 		if s.out != nil {
 			return s.out.learn(kind.Demand)

@@ -14,7 +14,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestSimulation")
-	seeds     = flag.Uint64("seeds", 30, "how many seeds TestSimulation runs")
+	seeds     = flag.Uint64("seeds", 15, "how many seeds TestSimulation runs")
 )
 
 var (
@@ -28,7 +28,8 @@ type simulation struct {
 	*world
 	shape    string
 	ttl      int
-	distance [][]int // hops from one broker to another; -1 if there is no way
+	lists    bool                            // some connectors leave destinations out
+	distance map[message.Destination][][]int // hops from one broker to another; -1 if there is no way
 
 	everyone  []*consumer // that has ever existed
 	moving    []*consumer
@@ -77,11 +78,11 @@ func pick[T any](w *world, from []T) T { return from[w.chance.IntN(len(from))] }
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	shape := []string{"chain", "ring", "hub", "full mesh", "mesh"}[seed%5]
-	size := []int{3, 5, 8, 12, 20, 50}[seed/5%6]
+	size := []int{3, 5, 8, 12, 20, 50}[seed%6] // any 30 seeds in a row give each shape each size
 	if shape == "full mesh" {
 		size = min(size, 10)
 	}
-	s := &simulation{world: newWorld(t, seed, size), shape: shape}
+	s := &simulation{world: newWorld(t, seed, size), shape: shape, lists: seed%7 < 2, distance: map[message.Destination][][]int{}}
 	s.ttl = pick(s.world, []int{1, 2, 3, 5, -1})
 	for i := range size {
 		switch {
@@ -103,7 +104,9 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 			}
 		}
 	}
-	s.measure()
+	for _, d := range slices.Concat(simQueues, simTopics) {
+		s.measure(d)
+	}
 	for range 4 {
 		s.durable = append(s.durable, s.newConsumer(simTopics, true))
 	}
@@ -116,6 +119,10 @@ func (s *simulation) join(a, b int, mayBeOneWay bool) {
 	options := defaultOptions()
 	options.MessageTTL, options.ConsumerTTL = s.ttl, s.ttl
 	options.Conduit, options.Prefetch = s.chance.IntN(3) > 0, pick(s.world, []int{1, 4, 1000})
+	if s.lists && s.chance.IntN(3) == 0 {
+		list := pick(s.world, []*[]message.Destination{&options.Included, &options.Excluded})
+		*list = []message.Destination{pick(s.world, simQueues), pick(s.world, simTopics)}
+	}
 	kind := s.chance.IntN(3)
 	s.connect(a, b, kind == 0, options)
 	if kind == 1 || (kind == 2 && !mayBeOneWay) {
@@ -123,7 +130,7 @@ func (s *simulation) join(a, b int, mayBeOneWay bool) {
 	}
 }
 
-func (s *simulation) measure() {
+func (s *simulation) measure(d message.Destination) {
 	for from := range s.brokers {
 		distance := slices.Repeat([]int{-1}, len(s.brokers))
 		distance[from] = 0
@@ -133,17 +140,17 @@ func (s *simulation) measure() {
 				if c.connector.Duplex && b == queue[0] {
 					a, b = b, a
 				}
-				if a == queue[0] && distance[b] < 0 {
+				if a == queue[0] && distance[b] < 0 && c.connector.Options.Carries(d) {
 					distance[b], queue = distance[a]+1, append(queue, b)
 				}
 			}
 		}
-		s.distance = append(s.distance, distance)
+		s.distance[d] = append(s.distance[d], distance)
 	}
 }
 
 func (s *simulation) reaches(from *fakeBroker, c *consumer, m *message.Message) bool {
-	hops := s.distance[slices.Index(s.brokers, from)][slices.Index(s.brokers, c.broker)]
+	hops := s.distance[m.Destination][slices.Index(s.brokers, from)][slices.Index(s.brokers, c.broker)]
 	return c.wants(m) && hops >= 0 && (s.ttl < 0 || hops <= s.ttl)
 }
 

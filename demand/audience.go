@@ -20,11 +20,16 @@ func (t *Table) Listen(l Link) *Audience {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := &Audience{link: link{Link: l}, told: map[Key]Subscription{}, queued: map[Key]bool{}}
-	a.pending = slices.SortedFunc(maps.Keys(t.entries), func(x, y Key) int {
-		return cmp.Compare(t.entries[x].order, t.entries[y].order)
-	})
+	a.pending = t.keys()
 	t.audiences = append(t.audiences, a)
 	return a
+}
+
+// keys lists every subscription, oldest first.
+func (t *Table) keys() []Key {
+	return slices.SortedFunc(maps.Keys(t.entries), func(x, y Key) int {
+		return cmp.Compare(t.entries[x].order, t.entries[y].order)
+	})
 }
 
 // Unlisten removes an audience.

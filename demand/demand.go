@@ -73,7 +73,7 @@ func (t *Table) join(r *route) {
 			t.changes = append(t.changes, Change{Kind: Resume, Link: r.link.Name, Subscription: r.Subscription})
 		}
 	}
-	if r.Passive {
+	if r.Passive || r.lingers() {
 		return
 	}
 	key := demandKey{link: r.link.Name, destination: r.Destination, static: r.Static}
@@ -118,6 +118,16 @@ func (t *Table) recheck(d *Demand) {
 	if d.declined.Swap(false) {
 		t.changes = append(t.changes, Change{Kind: Recheck, Demand: d})
 	}
+}
+
+// Reconsider asks again all that depends on Rules.Replay or on a Link's Allow, which have changed.
+func (t *Table) Reconsider() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, key := range t.keys() {
+		t.touch(key)
+	}
+	t.recheckOthers(message.NewQueue(">"))
 }
 
 // recheckOthers runs when a consumer of a queue has gone: the messages that waited for

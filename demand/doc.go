@@ -5,7 +5,8 @@
 // Invariants:
 //   - A route is listed exactly while its subscription was learned over a link that is
 //     still up, except a kept route, which stands for a durable subscription and ends
-//     only by a withdrawal or a completed resync.
+//     only by a withdrawal or a completed resync. One for a topic's static or virtual
+//     demand also ends by Lapse.
 //   - A route carries the brokers that it came through and never enters one twice, so
 //     demand cannot keep itself alive in a loop.
 //   - Each broker that wants a topic message is named on exactly one copy of it.

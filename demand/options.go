@@ -35,7 +35,7 @@ func (o *Options) Excludes(d message.Destination) bool {
 	if d.IsTemporary() && !o.Temporary {
 		return true
 	}
-	return slices.ContainsFunc(o.Excluded, func(pattern message.Destination) bool { return pattern.Matches(d) })
+	return slices.ContainsFunc(o.Excluded, func(pattern message.Destination) bool { return contains(pattern, d) })
 }
 
 // Carries reports whether a message for d may cross, on demand or statically.

@@ -10,6 +10,7 @@ import (
 // route is one way to a subscription. Its Reach is what is left at this broker.
 type route struct {
 	Subscription
+	told    Key                         // as the link's peer knows it, before the link's lists narrowed it
 	link    *link                       // nil for a subscription of this broker
 	selects func(*message.Message) bool // nil takes everything
 	demand  *Demand                     // nil if it draws no messages
@@ -28,6 +29,8 @@ func (r *route) covers(d message.Destination) bool {
 		return false
 	case r.Destination == d:
 		return true
+	case !inScope(r.Scope, d.Name):
+		return false
 	case r.Passive || r.Static:
 		return options.Carries(d)
 	}

@@ -16,7 +16,11 @@ type Key struct {
 	// Kept marks the lasting twin of a durable subscription. The ordinary twin comes and
 	// goes with links, and so finds detours. The kept one ignores outages, and so there
 	// is always somewhere for a message to wait.
+	// A topic's static and virtual demand have such a twin too, which Lapse ends.
 	Kept bool
+	// Scope is the part of a wildcard that the connectors on its way let through, or empty for
+	// all of it. Ways with different lists are different subscriptions, each with a best route.
+	Scope string
 }
 
 // Subscription is a wish for messages, as one broker tells it to the next.
@@ -50,6 +54,9 @@ type Subscription struct {
 func Remote(key Key, d message.Destination, path []string) Subscription {
 	return Subscription{Key: key, Destination: d, Path: path, Reach: unbounded}
 }
+
+// lingers reports whether s only tides static or virtual demand over an outage.
+func (s *Subscription) lingers() bool { return s.Kept && (s.Static || s.Virtual) }
 
 func (s *Subscription) equal(o *Subscription) bool {
 	return s.Key == o.Key && s.Destination == o.Destination && s.Selector == o.Selector &&

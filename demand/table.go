@@ -100,7 +100,7 @@ func (t *Table) RemoveLocal(id string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, kept := range [...]bool{false, true} {
-		if r := t.localRoute(Key{t.self, id, kept}); r != nil {
+		if r := t.localRoute(Key{Origin: t.self, ID: id, Kept: kept}); r != nil {
 			t.remove(r)
 		}
 	}
@@ -125,6 +125,7 @@ func (t *Table) Restore(l Link, kept []Subscription) {
 	for _, s := range kept {
 		t.learn(restored, s, false)
 	}
+	t.addStatic(restored, true)
 }
 
 // LinkUp starts a link's static demand, and a resync of its kept routes that Synced completes.
@@ -132,17 +133,31 @@ func (t *Table) LinkUp(l Link) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	up := t.setLink(l)
-	for _, r := range up.routes {
-		r.stale = true
-	}
-	reach := hops(l.Options.MessageTTL) - 1
-	for _, d := range l.Options.Static {
-		key := Key{Origin: l.Peer, ID: "static " + t.self + " " + d.String()}
-		if reach >= 0 && !d.IsTemporary() && !l.Options.Excludes(d) && up.routes[key] == nil {
-			s := Subscription{Key: key, Destination: d, Path: []string{l.Peer}, Reach: reach, Static: true}
-			t.add(&route{Subscription: s, link: up})
+	for _, r := range t.routesOf(l.Name) {
+		if r.stale = true; r.Static && len(r.Path) == 1 { // the list may have changed
+			t.remove(r)
 		}
 	}
+	t.addStatic(up, false)
+	t.addStatic(up, true)
+}
+
+// addStatic adds the routes of a link's static list, or the kept twins of its topics.
+func (t *Table) addStatic(l *link, kept bool) {
+	reach := hops(l.Options.MessageTTL) - 1
+	for _, d := range l.Options.Static {
+		key := Key{Origin: l.Peer, ID: "static " + t.self + " " + d.String(), Kept: kept}
+		if reach >= 0 && !d.IsTemporary() && (!kept || d.IsTopic()) && !l.Options.Excludes(d) && l.routes[key] == nil {
+			t.add(l.route(Subscription{Key: key, Destination: d, Path: []string{l.Peer}, Reach: reach, Static: true}))
+		}
+	}
+}
+
+// route returns the way over l to a subscription that it has admitted.
+func (l *link) route(s Subscription) *route {
+	r := &route{Subscription: s, told: s.Key, link: l}
+	r.Scope = l.Options.narrow(&s)
+	return r
 }
 
 func (t *Table) setLink(l Link) *link {
@@ -177,11 +192,12 @@ func (t *Table) learn(l *link, told Subscription, store bool) {
 		t.withdraw(old)
 		return
 	}
-	t.add(&route{Subscription: s, link: l})
+	r := l.route(s)
+	t.add(r)
 	if old != nil {
 		t.remove(old)
 	}
-	if store && s.Kept && (old == nil || !old.equal(&s)) {
+	if store && s.Kept && (old == nil || !old.equal(&r.Subscription)) {
 		t.changes = append(t.changes, Change{Kind: Keep, Link: l.Name, Subscription: told})
 	}
 }
@@ -192,7 +208,7 @@ func (t *Table) withdraw(r *route) {
 	}
 	t.remove(r)
 	if r.Kept {
-		t.changes = append(t.changes, Change{Kind: Unkeep, Link: r.link.Name, Subscription: r.Subscription})
+		t.changes = append(t.changes, Change{Kind: Unkeep, Link: r.link.Name, Subscription: Subscription{Key: r.told}})
 	}
 }
 
@@ -201,6 +217,9 @@ func (t *Table) Synced(name string) { t.withdrawAll(name, func(r *route) bool { 
 
 // LinkDown ends all of a link's routes but the kept ones.
 func (t *Table) LinkDown(name string) { t.withdrawAll(name, func(r *route) bool { return !r.Kept }) }
+
+// Lapse ends the static and virtual demand that was kept for a link which is down.
+func (t *Table) Lapse(name string) { t.withdrawAll(name, (*route).lingers) }
 
 // RemoveLink ends all of a link's routes.
 func (t *Table) RemoveLink(name string) {
@@ -227,7 +246,7 @@ func (t *Table) Kept(name string) []Key {
 	var keys []Key
 	for _, r := range t.routesOf(name) {
 		if r.Kept {
-			keys = append(keys, r.Key)
+			keys = append(keys, r.told)
 		}
 	}
 	return keys
@@ -254,7 +273,7 @@ func (t *Table) add(r *route) {
 	t.touch(r.Key)
 	t.holdTemporary(r)
 	if r.link != nil {
-		r.link.routes[r.Key] = r
+		r.link.routes[r.told] = r
 	}
 	index := t.indexOf(r)
 	if index == nil {
@@ -276,8 +295,8 @@ func (t *Table) remove(r *route) {
 		delete(t.entries, r.Key)
 	}
 	t.touch(r.Key)
-	if r.link != nil && r.link.routes[r.Key] == r {
-		delete(r.link.routes, r.Key)
+	if r.link != nil && r.link.routes[r.told] == r {
+		delete(r.link.routes, r.told)
 	}
 	if index := t.indexOf(r); index != nil {
 		index.Remove(r.Destination, r)

@@ -225,5 +225,5 @@ func (t *Table) Held(link string, topic message.Destination) bool {
 func (t *Table) Durable(topic message.Destination) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return slices.ContainsFunc(t.remote.Match(topic, nil), func(r *route) bool { return r.Kept })
+	return slices.ContainsFunc(t.remote.Match(topic, nil), func(r *route) bool { return r.Kept && !r.lingers() })
 }

@@ -131,6 +131,9 @@ func (l *local) add(topic string, info *message.ConsumerInfo) {
 	case d.Name == "" || d.IsComposite() || d.IsAdvisory() || l.attached[s.ID] != nil:
 	case info.SubscriptionName == "" || s.Destination.Kind != message.Topic:
 		l.to.Subscribe(s)
+		if s.Kept = virtual && s.Destination.Kind == message.Topic; s.Kept { // so that a short outage loses nothing
+			l.to.Subscribe(s)
+		}
 	default:
 		consumer := s.ID
 		s.ID = bridge.DurableID(info.ClientID, info.SubscriptionName) + d.Name

@@ -2,6 +2,7 @@ package network
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -25,8 +26,9 @@ func (s subscriptions) String() string {
 	var all []string
 	for _, each := range s {
 		text := each.Destination.String()
-		for word, set := range map[string]bool{" kept": each.Kept, " away": each.Away, " virtual": each.Virtual, " exists " + each.Queue: each.Exists} {
-			if set {
+		words := map[string]bool{" kept": each.Kept, " away": each.Away, " virtual": each.Virtual, " exists " + each.Queue: each.Exists}
+		for _, word := range slices.Sorted(maps.Keys(words)) {
+			if words[word] {
 				text += word
 			}
 		}
@@ -78,7 +80,7 @@ func TestAdvisoriesBecomeSubscriptions(t *testing.T) {
 		{"Queue", &message.DestinationInfo{Destination: message.NewQueue("Consumer.A.V")}, "topic://V exists Consumer.A.V"},
 		{"Queue", &message.DestinationInfo{Destination: message.NewQueue("Consumer.A.V"), Removed: true}, ""},
 
-		{"VirtualDestination.Consumer.Topic.V", &message.ConsumerInfo{ID: id(5), Destination: message.NewTopic("V")}, "topic://V virtual"},
+		{"VirtualDestination.Consumer.Topic.V", &message.ConsumerInfo{ID: id(5), Destination: message.NewTopic("V")}, "topic://V kept virtual, topic://V virtual"},
 		{"VirtualDestination.Consumer.Topic.V", &message.RemoveInfo{Consumer: id(5)}, ""},
 	} {
 		sink.Deliver(broker.Delivery{Message: &message.Message{Destination: message.NewTopic(message.AdvisoryPrefix + step.topic), Data: step.data}})

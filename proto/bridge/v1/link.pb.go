@@ -720,21 +720,25 @@ func (x *Opened) GetReceipt() uint64 {
 
 // Subscription is a wish for messages, or its withdrawal.
 type Subscription struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Origin        string                 `protobuf:"bytes,1,opt,name=origin" json:"origin,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id" json:"id,omitempty"`
-	Kept          bool                   `protobuf:"varint,3,opt,name=kept" json:"kept,omitempty"`
-	Withdrawn     bool                   `protobuf:"varint,4,opt,name=withdrawn" json:"withdrawn,omitempty"`
-	Destination   *Destination           `protobuf:"bytes,5,opt,name=destination" json:"destination,omitempty"`
-	Selector      string                 `protobuf:"bytes,6,opt,name=selector" json:"selector,omitempty"`
-	Path          []string               `protobuf:"bytes,7,rep,name=path" json:"path,omitempty"`
-	Reach         uint32                 `protobuf:"varint,8,opt,name=reach" json:"reach,omitempty"`
-	Away          bool                   `protobuf:"varint,9,opt,name=away" json:"away,omitempty"`
-	Static        bool                   `protobuf:"varint,10,opt,name=static" json:"static,omitempty"`
-	Virtual       bool                   `protobuf:"varint,11,opt,name=virtual" json:"virtual,omitempty"`
-	Passive       bool                   `protobuf:"varint,12,opt,name=passive" json:"passive,omitempty"`
-	Exists        bool                   `protobuf:"varint,13,opt,name=exists" json:"exists,omitempty"`
-	Queue         string                 `protobuf:"bytes,14,opt,name=queue" json:"queue,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Origin      string                 `protobuf:"bytes,1,opt,name=origin" json:"origin,omitempty"`
+	Id          string                 `protobuf:"bytes,2,opt,name=id" json:"id,omitempty"`
+	Kept        bool                   `protobuf:"varint,3,opt,name=kept" json:"kept,omitempty"`
+	Withdrawn   bool                   `protobuf:"varint,4,opt,name=withdrawn" json:"withdrawn,omitempty"`
+	Destination *Destination           `protobuf:"bytes,5,opt,name=destination" json:"destination,omitempty"`
+	Selector    string                 `protobuf:"bytes,6,opt,name=selector" json:"selector,omitempty"`
+	Path        []string               `protobuf:"bytes,7,rep,name=path" json:"path,omitempty"`
+	Reach       uint32                 `protobuf:"varint,8,opt,name=reach" json:"reach,omitempty"`
+	Away        bool                   `protobuf:"varint,9,opt,name=away" json:"away,omitempty"`
+	Static      bool                   `protobuf:"varint,10,opt,name=static" json:"static,omitempty"`
+	Virtual     bool                   `protobuf:"varint,11,opt,name=virtual" json:"virtual,omitempty"`
+	Passive     bool                   `protobuf:"varint,12,opt,name=passive" json:"passive,omitempty"`
+	Exists      bool                   `protobuf:"varint,13,opt,name=exists" json:"exists,omitempty"`
+	Queue       string                 `protobuf:"bytes,14,opt,name=queue" json:"queue,omitempty"`
+	// The part of a wildcard that connectors on its way let through. Like origin, id and kept,
+	// it identifies the subscription. Each clause is + (any of) or - (none of), names joined by
+	// commas, and a zero byte.
+	Scope         string `protobuf:"bytes,15,opt,name=scope" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -863,6 +867,13 @@ func (x *Subscription) GetExists() bool {
 func (x *Subscription) GetQueue() string {
 	if x != nil {
 		return x.Queue
+	}
+	return ""
+}
+
+func (x *Subscription) GetScope() string {
+	if x != nil {
+		return x.Scope
 	}
 	return ""
 }
@@ -1317,7 +1328,7 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	"\x06broker\x18\x01 \x01(\v2\x11.bridge.v1.BrokerR\x06broker\"8\n" +
 	"\x06Opened\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
-	"\areceipt\x18\x02 \x01(\x04R\areceipt\"\xf6\x02\n" +
+	"\areceipt\x18\x02 \x01(\x04R\areceipt\"\x8c\x03\n" +
 	"\fSubscription\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -1333,7 +1344,8 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	"\avirtual\x18\v \x01(\bR\avirtual\x12\x18\n" +
 	"\apassive\x18\f \x01(\bR\apassive\x12\x16\n" +
 	"\x06exists\x18\r \x01(\bR\x06exists\x12\x14\n" +
-	"\x05queue\x18\x0e \x01(\tR\x05queue\"_\n" +
+	"\x05queue\x18\x0e \x01(\tR\x05queue\x12\x14\n" +
+	"\x05scope\x18\x0f \x01(\tR\x05scope\"_\n" +
 	"\x06Demand\x12=\n" +
 	"\rsubscriptions\x18\x01 \x03(\v2\x17.bridge.v1.SubscriptionR\rsubscriptions\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\bR\x06synced\"R\n" +

@@ -85,7 +85,7 @@ func TestDev(t *testing.T) {
 	awaitOutput(t, dev, `(?s)\[east\] the bridge to west is up.*\[west\] received "hello 3".*Ready\.`)
 	send := strings.Fields(awaitOutput(t, dev, `(send ORDERS) 'order 1' (--url \S+)`)[0])
 	receive := strings.Fields(awaitOutput(t, dev, `receive ORDERS --url \S+`)[0])
-	master, err := strconv.Atoi(awaitOutput(t, dev, `kill -9 (\d+)`)[1])
+	master, err := strconv.Atoi(awaitOutput(t, dev, `kill -9 ([1-9]\d*) `)[1])
 	must(t, err)
 
 	must(t, syscall.Kill(master, syscall.SIGKILL))

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"sync/atomic"
@@ -14,7 +15,9 @@ func TestEveryConfirmedMessageCrossesOnceThoughTheMasterIsKilled(t *testing.T) {
 	const orders = client.Destination("ORDERS")
 	west := harness.NewNode(t, "west").Start()
 	east := harness.NewGroup(t, "east", 3).XML(harness.Connector("static:("+west.URL()+")", "")).Start()
-	ctx, producer := harness.Context(t), harness.Dial(t, east.Addresses()...)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*harness.Patience) // it spans three masters
+	defer cancel()
+	producer := harness.Dial(t, east.Addresses()...)
 	consumer := harness.Consume(t, harness.Dial(t, west.Address()), orders)
 
 	// Sends never pause: 50 are unconfirmed at any time, until the last one says "end".

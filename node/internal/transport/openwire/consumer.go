@@ -42,9 +42,7 @@ func (c *socket) addConsumer(v *wire.ConsumerInfo) {
 		return
 	}
 	c.consumers[v.ID] = sink
-	if sink.prefetch = sink.Info().Prefetch; sink.prefetch != info.Prefetch {
-		c.Send(&wire.ConsumerControl{Consumer: v.ID, Destination: v.Destination, Prefetch: sink.prefetch})
-	}
+	sink.setPrefetch(info.Prefetch, sink.Info().Prefetch)
 	// Deliveries go before the response, so a new connection knows of the
 	// temporary destinations by the time that the application can use it.
 	sink.Resume()
@@ -53,6 +51,13 @@ func (c *socket) addConsumer(v *wire.ConsumerInfo) {
 		return
 	}
 	c.answer(v.Header, nil)
+}
+
+// setPrefetch tells the client if the policy has replaced what it asked for.
+func (s *consumer) setPrefetch(asked, granted int32) {
+	if s.prefetch = granted; granted != asked {
+		s.socket.Send(&wire.ConsumerControl{Consumer: s.id, Destination: s.destination, Prefetch: granted})
+	}
 }
 
 func isShared(d message.Destination) bool { return strings.Contains(d.Name, "::") }
@@ -115,8 +120,7 @@ func (c *socket) resumeStarved() {
 // control restores the prefetch of a consumer that a failover client has reopened without one.
 func (c *socket) control(v *wire.ConsumerControl) {
 	if s := c.consumer(v.Consumer); s != nil {
-		s.prefetch = max(v.Prefetch, 0)
-		s.SetPrefetch(int(s.prefetch))
+		s.setPrefetch(v.Prefetch, s.AskPrefetch(v.Prefetch))
 	}
 	c.answer(v.Header, nil)
 }

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/proto/message"
 	wire "github.com/skeinmq/skein/proto/openwire"
 )
@@ -118,5 +119,23 @@ func TestCommitsAreRememberedWithinBounds(t *testing.T) {
 		expect(1, "a day after a client was lost")
 		p.must(&wire.RemoveInfo{ID: wire.Object{Kind: wire.KindConnection, Name: p.id}})
 		expect(0, "after a clean close")
+	})
+}
+
+func TestARestoredConsumerKeepsThePolicysPrefetch(t *testing.T) {
+	scenario(t, func(cfg *config.Broker) {
+		policy := config.NewPolicy()
+		policy.QueuePrefetch = 1
+		cfg.Policies = append(cfg.Policies, policy)
+	}, func(r *rig) {
+		p := r.failoverClient("c", true)
+		p.fill(orders, "one", "two")
+		p.must(p.consumer(orders, 0))
+		p.write(&wire.ConsumerControl{Consumer: p.consumerID(), Prefetch: 1000})
+		p.receive("one", 0)
+		if told := next[*wire.ConsumerControl](p).Prefetch; told != 1 {
+			r.Errorf("the client is told of a prefetch of %d", told)
+		}
+		p.quiet()
 	})
 }

@@ -27,6 +27,7 @@ type Options struct {
 const (
 	TableVirtual store.Table = 16 // virtual destinations added at run time
 	TableBridge  store.Table = 17 // receipts, epochs and durable demand
+	TableCommits store.Table = 18 // the latest two-phase commits of each failover client
 )
 
 // Principal is who has logged in.

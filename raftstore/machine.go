@@ -83,8 +83,16 @@ type haltingLog struct {
 
 func (l haltingLog) GetLog(index uint64, out *raft.Log) error {
 	err := l.Log.GetLog(index, out)
-	if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
+	if err == nil {
+		return nil
+	} else if !errors.Is(err, raft.ErrLogNotFound) {
 		return l.store.halt(err)
+	}
+	// The log starts after a received snapshot, and yet Raft looks here for the term
+	// of that snapshot's entry. It never sends this one on, for lack of the one before.
+	if m := l.store.data.snapshot(); index == m.Index && index > 1 {
+		*out = raft.Log{Index: m.Index, Term: m.Term, Type: raft.LogNoop}
+		return nil
 	}
 	return err
 }

@@ -216,3 +216,33 @@ func TestARestoredBackupIsANewBrokerThatCanGrow(t *testing.T) {
 		n.expect(1, 104)
 	}
 }
+
+// The master repeats entries whose answer was lost. Were the first after a
+// snapshot refused then, it would send that snapshot again, and again.
+func TestEntriesThatFollowAReceivedSnapshotMayBeRepeated(t *testing.T) {
+	_, n := shipped(t)
+	d := n.stoppedData()
+	defer d.close()
+	_, master := raft.NewInmemTransportWithTimeout("master", bedPatience)
+	_, slave := raft.NewInmemTransport("slave")
+	master.Connect("slave", slave)
+	config := raft.DefaultConfig()
+	config.LocalID, config.LogOutput, config.NoSnapshotRestoreOnStart = "slave", io.Discard, true
+	s := &Store{data: d}
+	r, err := raft.NewRaft(config, machine{d}, haltingLog{d.log, s}, d.stable, d, slave)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = r.Shutdown().Error() }()
+	at := d.snapshot()
+	request := &raft.AppendEntriesRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: 100, PrevLogEntry: at.Index, PrevLogTerm: at.Term,
+		Entries: []*raft.Log{{Index: at.Index + 1, Term: 100, Type: raft.LogNoop}},
+	}
+	for try := range 2 {
+		var answer raft.AppendEntriesResponse
+		if err := master.AppendEntries("slave", "slave", request, &answer); err != nil || !answer.Success {
+			t.Fatalf("try %d gave %+v (%v)", try, answer, err)
+		}
+	}
+}

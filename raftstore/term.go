@@ -54,7 +54,7 @@ func (s *Store) NextTerm(ctx context.Context) (*Term, error) {
 	for s.Err() == nil {
 		var again <-chan time.Time
 		if !s.opts.Group.Witness && s.group.Raft().State() == raft.Leader {
-			if t := s.openTerm(); t != nil {
+			if t := s.openTerm(ctx); t != nil {
 				return t, nil
 			}
 			again = time.After(transferPause)
@@ -70,10 +70,18 @@ func (s *Store) NextTerm(ctx context.Context) (*Term, error) {
 }
 
 // openTerm commits the entry that opens a session. That is also the barrier: it
-// is applied after all that came before. It returns nil if leadership was lost.
-func (s *Store) openTerm() *Term {
+// is applied after all that came before. It returns nil if leadership was lost,
+// or if ctx ends while a full disk or a stalled majority holds the entry up.
+func (s *Store) openTerm(ctx context.Context) *Term {
 	future := s.group.Raft().Apply(state.Header{Kind: state.EntryOpen}.Append(nil), 0)
-	if future.Error() != nil {
+	answered := make(chan error, 1)
+	go func() { answered <- future.Error() }()
+	select {
+	case err := <-answered:
+		if err != nil {
+			return nil
+		}
+	case <-ctx.Done():
 		return nil
 	}
 	number, ok := future.Response().(uint64)
@@ -120,7 +128,10 @@ func (t *Term) Number() uint64 { return t.term }
 func (t *Term) Resign() { t.end(errors.New("it resigned")) }
 
 // Leased implements [store.Store].
-func (t *Term) Leased() bool { return t.Err() == nil && t.store.group.Leased() }
+func (t *Term) Leased() bool {
+	// The lease may be a later term's, if this one has yet to be told of its end.
+	return t.Err() == nil && t.store.group.Leased() && t.store.group.Raft().CurrentTerm() == t.term
+}
 
 // Full implements [store.Store].
 func (t *Term) Full() error { return t.store.space.Full() }

@@ -2,13 +2,16 @@ package raftstore
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/hashicorp/raft"
 
 	"github.com/skeinmq/skein/proto/store"
@@ -197,5 +200,41 @@ func TestAMasterWithoutAMajorityConfirmsNothing(t *testing.T) {
 	b.start().send(9, 16)
 	for _, n := range b.nodes {
 		n.expect(1, 16)
+	}
+}
+
+func TestTheWaitForATermEndsWhileNothingCanBeCommitted(t *testing.T) {
+	b := newBed(t, 1)
+	n := b.nodes[0]
+	var full atomic.Bool
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	n.failing(syscall.ENOSPC, func(op errorfs.Op) bool {
+		refused := full.Load() && op.Kind == errorfs.OpFileWriteAt
+		if refused {
+			cancel()
+		}
+		return refused
+	})
+	s, err := Open(n.opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	defer full.Store(false)
+	first, err := s.NextTerm(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first.Resign()
+	full.Store(true)
+	ended := make(chan error, 1)
+	go func() {
+		_, err := s.NextTerm(ctx)
+		ended <- err
+	}()
+	b.eventually("NextTerm returns", func() bool { return len(ended) > 0 })
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("NextTerm gave %v", err)
 	}
 }

@@ -62,14 +62,11 @@ type ClusterOptions struct {
 }
 
 // Check reports what would keep a configuration from running, unreadable certificates
-// and users' files included. It opens no socket.
+// and users' files included. It opens no socket. Pass it to config.Load to get lines.
 func Check(cfg *config.Broker) error {
-	if err := cfg.Validate(); err != nil {
-		return err
-	}
 	_, users := auth.New(cfg)
 	_, certificates := certs.New(cfg.SSLContext)
-	return errors.Join(users, certificates, virtual.Check(cfg))
+	return errors.Join(cfg.Validate(), users, certificates, virtual.Check(cfg))
 }
 
 // configure reads and checks the configuration, and fills in the defaults of the options.
@@ -119,7 +116,7 @@ func defaultName(broker string) string {
 
 // load reads a file, and logs and returns what it has to say about one that can run.
 func (n *Node) load(path string) (*config.Broker, []string, error) {
-	cfg, problems, err := config.Load(path)
+	cfg, problems, err := config.Load(path, Check)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -38,12 +38,9 @@ It exits with 0 if the file can run, notices and warnings notwithstanding, and o
 		Example: "  skein config check conf/activemq.xml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, problems, err := config.Load(args[0])
+			_, problems, err := config.Load(args[0], node.Check)
 			if err := printProblems(cmd.OutOrStdout(), args[0], problems, err); err != nil {
 				return err
-			}
-			if err := node.Check(cfg); err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), output.Clean(args[0]), "can run")
 			return err

@@ -29,15 +29,15 @@ func Convert(path string) ([]byte, []Problem, error) {
 	return out, r.problems, err
 }
 
-// setting is a name with a value, as formatValue gives it.
-type setting struct{ name, value string }
+// assignment is a name with a value, as formatValue gives it.
+type assignment struct{ name, value string }
 
 // writer builds YAML from the model. It knows how each value was first written.
-type writer struct{ written map[setting]string }
+type writer struct{ written map[assignment]string }
 
 func (r *reader) toYAML() ([]byte, error) {
 	// A value that the file also spells out is no secret, and must not come to follow the variable.
-	maps.DeleteFunc(r.written, func(key setting, _ string) bool { return r.literal[key] })
+	maps.DeleteFunc(r.written, func(key assignment, _ string) bool { return r.literal[key] })
 	w := writer{r.written}
 	root := mapping()
 	if len(r.vars.files) > 0 {
@@ -79,7 +79,7 @@ func sequence[T any](items []T, each func(T) *yaml.Node) *yaml.Node {
 }
 
 func (w writer) scalar(name, value string) *yaml.Node {
-	text, fromVariable := w.written[setting{name, value}]
+	text, fromVariable := w.written[assignment{name, value}]
 	if !fromVariable {
 		text = strings.ReplaceAll(value, "${", `\${`)
 	}
@@ -101,7 +101,7 @@ func (w writer) changed(value, defaults any, only ...string) *yaml.Node {
 			continue
 		}
 		text := formatValue(v.FieldByIndex(f.Index))
-		_, fromVariable := w.written[setting{name, text}]
+		_, fromVariable := w.written[assignment{name, text}]
 		// In a list, a default may be another item's, which never named the variable.
 		if fromVariable && v.Type() == reflect.TypeFor[Broker]() || text != formatValue(d.FieldByIndex(f.Index)) {
 			n := w.scalar(name, text)

@@ -15,6 +15,18 @@ type ignored struct {
 
 func (g ignored) has(name string) bool { return slices.Contains(strings.Fields(g.names), name) }
 
+// offValues lists, by value, the settings for which that value asks for what Skein does anyway.
+var offValues = map[string]string{
+	"false": `rejectDurableConsumers deleteAllMessagesOnStartup deleteAllScheduledMessagesOnStartup allowTempAutoCreationOnSend
+		useTempMirroredQueues updateClusterClients rebalanceClusterClients updateClusterClientsOnRemove dropOnResourceLimit`,
+	"0":  `consumersBeforeDispatchStarts timeBeforeDispatchStarts maxUncommittedCount rateLimit percentLimit`,
+	"-1": `offlineDurableSubscriberTimeout maxDestinations`,
+}
+
+func turnsOff(name, value string) bool {
+	return slices.Contains(strings.Fields(offValues[strings.ToLower(strings.TrimSpace(value))]), name)
+}
+
 const (
 	tuning   = "tunes ActiveMQ's internals, and has no meaning here"
 	needless = "is not needed: Skein does this by itself"
@@ -122,7 +134,7 @@ var ignoredInNetwork = []ignored{
 }
 
 var ignoredOptions = []ignored{
-	{Notice, tuning, `closeAsync soLinger soTimeout soWriteTimeout socketBufferSize ioBufferSize backlog daemon dynamicManagement trace
+	{Notice, tuning, `closeAsync soLinger soTimeout trafficClass soWriteTimeout socketBufferSize ioBufferSize backlog daemon dynamicManagement trace
 		tcpNoDelay keepAlive useKeepAlive keepAliveResponseRequired useQueueForAccept useLocalHost threadName stackSize reuseAddress
 		jmxPort logWriterName startLogging minmumWireFormatVersion diffServ typeOfService hbGracePeriodMultiplier
 		wireFormat.cacheSize wireFormat.tcpNoDelayEnabled wireFormat.stackTraceEnabled wireFormat.sizePrefixDisabled wireFormat.version
@@ -145,5 +157,4 @@ var ignoredInSSL = []ignored{
 	{Notice, "is not needed: a store's format is read from its content",
 		`keyStoreType trustStoreType keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm provider protocol`},
 	{Error, "is not supported, so revoked certificates would get in; remove their users, or replace the authority", `crlPath`},
-	{Error, "is not supported; give the key the keyStorePassword", `keyStoreKeyPassword`},
 }

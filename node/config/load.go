@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/skeinmq/skein/node/config/internal/tree"
+	"github.com/skeinmq/skein/node/internal/setting"
 )
 
 const maxFileSize = 16 * MiB
@@ -40,20 +41,26 @@ func (p Problem) String() string {
 // Load reads an activemq.xml or a YAML file, told apart by their content. It
 // returns every problem, in the order of the file. If any is an Error, the
 // broker is nil and the error lists those.
-func Load(path string) (*Broker, []Problem, error) {
+//
+// Each of checks, such as node.Check, is given as much of the broker as could
+// be read, and what it returns is added to the problems.
+func Load(path string, checks ...func(*Broker) error) (*Broker, []Problem, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	return Parse(path, data)
+	return Parse(path, data, checks...)
 }
 
 // Parse is Load for a file's content. Problems name path, and the files that
 // the content refers to are looked for beside it.
-func Parse(path string, data []byte) (*Broker, []Problem, error) {
+func Parse(path string, data []byte, checks ...func(*Broker) error) (*Broker, []Problem, error) {
 	r := newReader(path)
 	r.readDocument(data)
 	r.checkFiles()
+	for _, check := range checks {
+		r.runCheck(check)
+	}
 	if err := r.finish(); err != nil {
 		return nil, r.problems, err
 	}
@@ -85,10 +92,10 @@ type reader struct {
 	broker   *Broker
 	problems []Problem
 	vars     variables
-	lines    map[place]int      // where each validated item was declared
-	files    []namedFile        // files that must exist for the broker to run
-	written  map[setting]string // values that came from variables, as they were written
-	literal  map[setting]bool   // values that did not
+	lines    map[place]int         // where each validated item was declared
+	files    []namedFile           // files that must exist for the broker to run
+	written  map[assignment]string // values that came from variables, as they were written
+	literal  map[assignment]bool   // values that did not
 	// declaresTransports is whether the file replaces the default ports.
 	declaresTransports bool
 }
@@ -105,7 +112,7 @@ func newReader(path string) *reader {
 	}
 	return &reader{
 		path: path, dir: dir, open: readFile, broker: Default(), vars: newVariables(dir),
-		lines: map[place]int{}, written: map[setting]string{}, literal: map[setting]bool{},
+		lines: map[place]int{}, written: map[assignment]string{}, literal: map[assignment]bool{},
 	}
 }
 
@@ -142,6 +149,42 @@ func (r *reader) checkFiles() {
 				f.at.Name, f.path, errors.Unwrap(err))
 		}
 	}
+}
+
+// runCheck gives each of the check's errors the line of the setting that it blames.
+func (r *reader) runCheck(check func(*Broker) error) {
+	failed := map[int]bool{}
+	for _, p := range r.problems {
+		if p.Severity == Error {
+			failed[p.Line] = true
+		}
+	}
+	for _, err := range leaves(check(r.broker)) {
+		line := 0
+		if blamed, ok := errors.AsType[*setting.Error](err); ok {
+			line = r.lines[place{blamed.Place.Name, blamed.Place.Index}]
+		}
+		// Otherwise it follows from an error that is reported already.
+		if len(failed) == 0 || line != 0 && !failed[line] {
+			r.problems = append(r.problems, Problem{Error, r.path, cmp.Or(line, r.lines[place{"broker", 0}]), err.Error()})
+		}
+	}
+}
+
+// leaves undoes errors.Join, but not a message that wraps several errors.
+func leaves(err error) []error {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || err.Error() != errors.Join(joined.Unwrap()...).Error() {
+		return []error{err}
+	}
+	var all []error
+	for _, each := range joined.Unwrap() {
+		all = append(all, leaves(each)...)
+	}
+	return all
 }
 
 // finish sorts the problems and joins the errors among them.

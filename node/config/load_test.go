@@ -160,6 +160,17 @@ func TestProblemsNameLineCauseAndRemedy(t *testing.T) {
 		{broker("<limits maxHeaders='0'/>"), "2: error: limits: maxHeaders must be positive"},
 		{broker("<admin tls='true'/>"), "2: error: admin: TLS needs a certificate"},
 		{broker("<transportConnector name='a'/>"), `2: error: transportConnector "a" has no uri`},
+		{broker("<transportConnector name='openwire'/>"), `2: warning: transportConnector "openwire" has no uri, so it opens tcp://127.0.0.1:61616`},
+		{broker("<transportConnector name='mqtt'/>"), "2: warning: Skein does not speak mqtt"},
+		{broker("<transportConnector uri='tcp://0.0.0.0:1'/>\n<transportConnector uri='ws://localhost:1'/>"), "3: error: transportConnector \"ws://localhost:1\": localhost:1 is used twice"},
+		{"<beans><broker/>\n<plugins><simpleAuthenticationPlugin/></plugins></beans>", "2: error: <plugins> is outside <broker>"},
+		{"<broker\n rejectDurableConsumers='false'/>", "2: notice: rejectDurableConsumers is turned off"},
+		{"<broker\n rejectDurableConsumers='true'/>", "2: error: rejectDurableConsumers is not supported"},
+		{broker("<sslContext keyStorePassword='a' keyStoreKeyPassword='b'/>"), "2: error: keyStoreKeyPassword differs"},
+		{port("tcp://localhost:1?wantClientAuth=true"), "2: warning: the URI option wantClientAuth has no effect"},
+		{port("stomp://localhost:1?wireFormat.maxInactivityDuration=0"), "2: warning: the URI option wireFormat.maxInactivityDuration has no effect"},
+		{bridge("uri='static:(tcp://a:1?maxReconnectDelay=5)'"), "2: warning: the URI option maxReconnectDelay has no effect"},
+		{bridge("uri='static:(tcp://a:1,)'"), "an address is empty"},
 		{port("tcp://localhost"), `"localhost" is not host:port`},
 		{port("tcp://localhost:99999"), `"99999" is not a port`},
 		{port("ssl://localhost:1"), "TLS needs a certificate"},
@@ -191,6 +202,23 @@ func TestProblemsNameLineCauseAndRemedy(t *testing.T) {
 		} else if (err != nil) != (problems[i].Severity == Error) {
 			t.Errorf("%s\ngave %v with the error %v", tc.text, problems, err)
 		}
+	}
+}
+
+func TestOtherSpellingsGiveTheSameModel(t *testing.T) {
+	for written, same := range map[string]string{
+		`<policyEntry memoryLimit="1"><destination><topic physicalName="A,B"/></destination></policyEntry>`: `<policyEntry memoryLimit="1" topic="A,B"/>`,
+		`<sslContext keyStorePassword="a" keyStoreKeyPassword="a"/>`:                                        `<sslContext keyStorePassword="a"/>`,
+	} {
+		wantSame(t, parse(t, "f", "<broker>"+written+"</broker>"), parse(t, "f", "<broker>"+same+"</broker>"))
+	}
+	discovery := func(uri string) Discovery { return must(new(NewNetworkConnector("a", uri)).Discovery()) }
+	for written, same := range map[string]string{
+		"static:tcp://a:1?wireFormat.maxInactivityDuration=5":                  "static:(tcp://a:1?wireFormat.maxInactivityDuration=5)",
+		"static:(failover:(ssl://a:1)?nested.socket.verifyHostName=false)":     "static:(ssl://a:1?verifyHostName=false)",
+		"static:(tcp://a:1,tcp://b:1?connectionTimeout=2)?connectionTimeout=1": "static:(tcp://a:1?connectionTimeout=1,tcp://b:1?connectionTimeout=2)",
+	} {
+		wantSame(t, discovery(written), discovery(same))
 	}
 }
 
@@ -255,6 +283,7 @@ func TestJAASPluginsFollowLoginConfig(t *testing.T) {
 		};
 		activemq-ssl-domain { org.apache.activemq.jaas.TextFileCertificateLoginModule required org.apache.activemq.jaas.textfiledn.user="dn"; };
 		both { org.apache.activemq.jaas.PropertiesLoginModule required; org.apache.activemq.jaas.TextFileCertificateLoginModule required; };
+		second { org.apache.activemq.jaas.PropertiesLoginModule optional; org.apache.activemq.jaas.TextFileCertificateLoginModule required; };
 		ldap { org.apache.activemq.jaas.LDAPLoginModule required; };`})
 	in := func(name string) string { return filepath.Join(dir, name) }
 	b := parse(t, in("activemq.xml"), `<broker><plugins><jaasDualAuthenticationPlugin configuration="activemq"/></plugins></broker>`)
@@ -262,7 +291,9 @@ func TestJAASPluginsFollowLoginConfig(t *testing.T) {
 		UsersFile: in("u"), GroupsFile: in("groups.properties"), CertificateUsersFile: in("dn"), CertificateGroupsFile: in("groups.properties"),
 		AnonymousAccessAllowed: true, AnonymousUser: "guest", AnonymousGroup: "guests",
 	})
-	for entry, want := range map[string]string{"ldap": "LDAPLoginModule", "both": "several logins at once", "absent": `no entry "absent"`} {
+	for entry, want := range map[string]string{
+		"ldap": "LDAPLoginModule", "both": "several logins at once", "second": "several logins at once", "absent": `no entry "absent"`,
+	} {
 		_, _, err := Parse(in("activemq.xml"), []byte(`<broker><jaasAuthenticationPlugin configuration="`+entry+`"/></broker>`))
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", entry, err, want)

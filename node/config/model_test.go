@@ -71,10 +71,10 @@ func TestSizes(t *testing.T) {
 
 func TestListenerOptions(t *testing.T) {
 	b := Default()
-	b.TransportConnectors = []TransportConnector{{Name: "s", URI: "Stomp+NIO+SSL://[::1]:5?wireformat.maxFrameSize=1mb&transport.needClientAuth=true" +
+	b.TransportConnectors = []TransportConnector{{Name: "s", URI: "Auto+NIO+SSL://[::1]:5?wireformat.maxFrameSize=1mb&transport.needClientAuth=true" +
 		"&transport.enabledProtocols=TLSv1.3&transport.defaultHeartBeat=5000%2C0&useInactivityMonitor=false"}}
 	wantSame(t, must(b.Listeners()), []Listener{{
-		Name: "s", Scheme: "stomp+nio+ssl", Protocol: ProtocolSTOMP, Addr: "[::1]:5", TLS: true,
+		Name: "s", Scheme: "auto+nio+ssl", Protocol: ProtocolAuto, Addr: "[::1]:5", TLS: true,
 		MaximumConnections: b.Limits.MaxConnections, MaxFrameSize: MiB, HandshakeTimeout: b.Limits.HandshakeTimeout,
 		TightEncoding: true, CacheEnabled: true, DefaultHeartBeat: [2]time.Duration{5 * time.Second, 0},
 		NeedClientAuth: true, MinTLSVersion: tls.VersionTLS13,

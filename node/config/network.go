@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 )
@@ -127,25 +128,31 @@ func (p *discoveryParser) parse(uri string) error {
 	if err != nil {
 		return err
 	}
+	// What is said after the brackets holds for every address that does not say otherwise.
+	common := Endpoint{VerifyHostName: true, MaxInactivityDuration: 30 * time.Second, ConnectionTimeout: 30 * time.Second}
+	var commonOptions map[string]any
+	if scheme == "static" || scheme == "masterslave" {
+		commonOptions = common.options()
+	}
+	if err := p.apply(query, p.options(), commonOptions); err != nil {
+		return err
+	}
 	switch scheme {
 	case "gossip", "multicast":
 		p.Kind = DiscoveryKind(scheme)
 	case "masterslave":
 		p.Kind = DiscoveryStatic
-		err = p.addPeer(members)
+		err = p.addPeer(members, common)
 	case "static":
 		p.Kind = DiscoveryStatic
 		for i := 0; i < len(members) && err == nil; i++ {
-			err = p.addPeer(members[i : i+1])
+			err = p.addPeer(members[i:i+1], common)
 		}
 	default:
 		return fmt.Errorf("unknown discovery scheme %q; list the brokers with static:(tcp://host:61616,...), "+
 			"or use gossip://default and start the nodes with --gossip and --join", scheme)
 	}
 	if err != nil {
-		return err
-	}
-	if err := p.apply(query, p.options()); err != nil {
 		return err
 	}
 	if !p.exponential || p.BackOffMultiplier < 1 {
@@ -157,25 +164,32 @@ func (p *discoveryParser) parse(uri string) error {
 	return nil
 }
 
-func (p *discoveryParser) apply(query string, options map[string]any) error {
+func (p *discoveryParser) apply(query string, tables ...map[string]any) error {
+	options := map[string]any{}
+	for _, table := range tables {
+		maps.Copy(options, table)
+	}
 	unused, err := applyOptions(query, options)
 	p.unused = append(p.unused, unused...)
 	return err
 }
 
-func (p *discoveryParser) addPeer(uris []string) error {
+func (p *discoveryParser) addPeer(uris []string, common Endpoint) error {
 	if len(uris) == 1 && strings.HasPrefix(uris[0], "failover:") {
 		_, members, query, err := splitComposite(uris[0])
 		if err != nil {
 			return err
 		}
-		if err := p.apply(query, p.options()); err != nil {
+		if err := p.apply(query, p.options(), common.options()); err != nil {
 			return err
 		}
 		uris = members
 	}
 	var peer Peer
 	for _, uri := range uris {
+		if uri == "" {
+			return errors.New("an address is empty; remove the stray comma, or the connector if it has no broker to reach")
+		}
 		scheme, addr, query, err := splitURI(uri)
 		if err != nil {
 			return err
@@ -183,10 +197,8 @@ func (p *discoveryParser) addPeer(uris []string) error {
 		if listenerSchemes[scheme] != ProtocolAuto {
 			return fmt.Errorf("a bridge cannot use the scheme %q; use tcp or ssl", scheme)
 		}
-		e := Endpoint{
-			Addr: addr, TLS: isTLS(scheme), VerifyHostName: true,
-			MaxInactivityDuration: 30 * time.Second, ConnectionTimeout: 30 * time.Second,
-		}
+		e := common
+		e.Addr, e.TLS = addr, isTLS(scheme)
 		if err := p.apply(query, e.options()); err != nil {
 			return err
 		}

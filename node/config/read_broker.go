@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/node/config/internal/tree"
@@ -25,6 +26,8 @@ func (r *reader) readBeans(beans *tree.Element) {
 			r.report(Notice, e, "the Jetty import has no meaning here: the console is on the admin port, --http")
 		case e.Name == "import":
 			r.report(Warning, e, "imported files are not read; move what belongs to the broker into this file")
+		case slices.Contains(brokersOwn, e.Name) && e.Child("id") == nil:
+			r.report(Error, e, "<%s> is outside <broker>, where it would have no effect; move it inside", e.Name)
 		case e.Name == "":
 			r.report(Error, e, "stray text in <beans>; remove it, or put it in <!-- -->")
 		default:
@@ -36,6 +39,13 @@ func (r *reader) readBeans(beans *tree.Element) {
 		return
 	}
 	r.readBroker(broker)
+}
+
+// brokersOwn are the elements whose loss would change who gets in or where messages go.
+var brokersOwn = []string{
+	"plugins", "simpleAuthenticationPlugin", "jaasAuthenticationPlugin", "jaasCertificateAuthenticationPlugin",
+	"jaasDualAuthenticationPlugin", "authorizationPlugin", "sslContext", "transportConnectors", "networkConnectors",
+	"destinations", "destinationPolicy", "destinationInterceptors", "systemUsage", "admin", "limits",
 }
 
 func imports(e *tree.Element, word string) bool {
@@ -82,6 +92,7 @@ func (r *reader) readPropertyFiles(e *tree.Element) {
 
 func (r *reader) readBroker(e *tree.Element) {
 	b := r.broker
+	r.lines[place{"broker", 0}] = e.Line
 	if files := e.Child("propertyFiles"); files != nil {
 		r.readPropertyFiles(files)
 	}

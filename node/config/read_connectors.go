@@ -24,7 +24,7 @@ func (r *reader) readTransportConnector(e *tree.Element) {
 		if uri := e.Child("uri"); uri != nil {
 			at = uri
 		} else if !r.errorsSince(n) {
-			r.report(Error, e, "transportConnector %q has no uri; add one such as tcp://0.0.0.0:61616", c.Name)
+			r.supplyURI(e, &c)
 		}
 	}
 	scheme, _, _ := strings.Cut(strings.ToLower(c.URI), ":")
@@ -41,12 +41,28 @@ func (r *reader) readTransportConnector(e *tree.Element) {
 	add(r, n, at, "transportConnectors", &r.broker.TransportConnectors, c)
 }
 
+// supplyURI completes a connector that is known by its protocol's name alone, as in Amazon MQ.
+func (r *reader) supplyURI(e *tree.Element, c *TransportConnector) {
+	defaults := Default().TransportConnectors
+	if i := slices.IndexFunc(defaults, func(d TransportConnector) bool { return d.Name == c.Name }); i >= 0 {
+		c.URI = defaults[i].URI
+		r.report(Warning, e, "transportConnector %q has no uri, so it opens %s, on loopback and without TLS; "+
+			"for other hosts add a uri, an sslContext and users", c.Name, c.URI)
+	} else if slices.Contains(foreignProtocols, c.Name) {
+		c.URI = c.Name + ":"
+	} else {
+		r.report(Error, e, "transportConnector %q has no uri; add one such as tcp://0.0.0.0:61616", c.Name)
+	}
+}
+
 // reportOptions accounts for the URI options that have no effect.
 func (r *reader) reportOptions(at *tree.Element, unused []string, known map[string]any) {
 	for _, name := range unused {
 		i := slices.IndexFunc(ignoredOptions, func(g ignored) bool { return g.has(bareOption(name)) })
 		suggestion := didYouMean(bareOption(name), slices.Sorted(maps.Keys(known)))
 		switch {
+		case optionTarget(known, name) != nil:
+			r.report(Warning, at, "the URI option %s has no effect with this scheme or in this place; remove it, or see docs/configuration.md", name)
 		case i >= 0:
 			r.report(ignoredOptions[i].severity, at, "the URI option %s %s", name, ignoredOptions[i].reason)
 		case suggestion != "":

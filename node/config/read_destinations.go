@@ -28,7 +28,7 @@ func (r *reader) readDestinations(e *tree.Element) []Destination {
 		d := Destination{Topic: e.Name == "topic" || e.Name == "tempTopic", Temporary: strings.HasPrefix(e.Name, "temp")}
 		name, options, _ := strings.Cut(strings.TrimSpace(name), "?")
 		if options != "" {
-			r.report(Warning, e, "the options after %s? %s", name, lacking)
+			r.report(Warning, e, "the options after %s? are not supported, and have no effect; remove them", name)
 		}
 		if rest, ok := strings.CutPrefix(name, "queue://"); ok {
 			d, name = Queue(""), rest
@@ -108,6 +108,7 @@ func (r *reader) readMirroredQueue(e *tree.Element) {
 	if r.broker.MirroredQueue != nil {
 		r.report(Error, e, "a second mirroredQueue; keep one, and fan out from its topics with a compositeTopic")
 	}
+	r.lines[place{e.Name, 0}] = e.Line
 	r.broker.MirroredQueue = &MirroredQueue{Prefix: defaultMirrorPrefix}
 	r.read(e, scope{values: fields(r.broker.MirroredQueue), ignored: ignoredInVirtual, strict: true})
 }

@@ -9,6 +9,7 @@ import (
 func (r *reader) readPolicy(e *tree.Element) {
 	n := len(r.problems)
 	p := NewPolicy()
+	var named []Destination
 	// holding reads an element that holds one of several strategies.
 	holding := func(choices sections, others []ignored) func(*tree.Element) {
 		return func(e *tree.Element) {
@@ -18,7 +19,7 @@ func (r *reader) readPolicy(e *tree.Element) {
 			r.read(e, scope{sections: choices, ignored: others, strict: true})
 		}
 	}
-	setting := func(flag *bool) func(*tree.Element) {
+	turningOn := func(flag *bool) func(*tree.Element) {
 		return func(e *tree.Element) {
 			*flag = true
 			r.read(e, scope{})
@@ -27,11 +28,12 @@ func (r *reader) readPolicy(e *tree.Element) {
 	s := scope{
 		values: fields(&p),
 		sections: sections{
+			"destination":                    r.destinationList(&named),
 			"deadLetterStrategy":             holding(r.deadLetterStrategies(&p.DeadLetter), nil),
 			"subscriptionRecoveryPolicy":     holding(r.recoveryPolicies(&p.Recovery), ignoredRecovery),
 			"pendingMessageLimitStrategy":    holding(r.pendingLimits(&p.PendingLimit), nil),
-			"pendingQueuePolicy":             holding(sections{"vmQueueCursor": setting(&p.VMQueueCursor)}, ignoredCursors),
-			"pendingSubscriberPolicy":        holding(sections{"vmCursor": setting(&p.VMCursor)}, ignoredCursors),
+			"pendingQueuePolicy":             holding(sections{"vmQueueCursor": turningOn(&p.VMQueueCursor)}, ignoredCursors),
+			"pendingSubscriberPolicy":        holding(sections{"vmCursor": turningOn(&p.VMCursor)}, ignoredCursors),
 			"pendingDurableSubscriberPolicy": holding(nil, ignoredCursors),
 			"dispatchPolicy":                 holding(nil, ignoredDispatch),
 			"messageEvictionStrategy":        holding(nil, ignoredEviction),
@@ -47,6 +49,16 @@ func (r *reader) readPolicy(e *tree.Element) {
 		"inactiveTimoutBeforeGC":    &p.InactiveTimeoutBeforeGC,
 	})
 	r.read(e, s)
+	for _, d := range named {
+		switch {
+		case d.Temporary:
+			p.TempTopic, p.TempQueue = p.TempTopic || d.Topic, p.TempQueue || !d.Topic
+		case d.Topic:
+			p.Topic += "," + d.Name
+		default:
+			p.Queue += "," + d.Name
+		}
+	}
 	for _, pair := range r.patterns(e, p.Queue, p.Topic) {
 		p.Queue, p.Topic = pair[0], pair[1]
 		add(r, n, e, "destinationPolicy", &r.broker.Policies, p)

@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/node/config/internal/tree"
@@ -14,6 +16,7 @@ func (r *reader) newAuthentication(e *tree.Element) *Authentication {
 		r.report(Error, e, "a second authentication plugin; keep one simpleAuthenticationPlugin, "+
 			"which takes users, usersFile and certificateUsersFile together")
 	}
+	r.lines[place{"simpleAuthenticationPlugin", 0}] = e.Line
 	r.broker.Authentication = &Authentication{}
 	return r.broker.Authentication
 }
@@ -77,13 +80,24 @@ func (r *reader) readSSLContext(e *tree.Element) {
 	}
 	c := &SSLContext{}
 	r.broker.SSLContext = c
+	n := len(r.problems)
+	var keyPassword Secret
+	settings := fields(c)
+	maps.Copy(settings, values{"keyStoreKeyPassword": &keyPassword})
 	r.read(e, scope{
-		values:   fields(c),
+		values:   settings,
 		sections: sections{"keyStore": r.file(&c.KeyStore), "keyFile": r.file(&c.KeyFile), "trustStore": r.file(&c.TrustStore)},
 		wrappers: wrappers{"sslContext": ""},
 		ignored:  ignoredInSSL,
 		strict:   true,
 	})
+	if keyPassword != "" && keyPassword != c.KeyStorePassword {
+		r.report(Error, e, "keyStoreKeyPassword differs from keyStorePassword; give the key its store's password, as PKCS#12 tools do")
+	}
+	if r.errorsSince(n) { // a store that then fails to open has nothing new to tell
+		delete(r.lines, place{"keyStore", 0})
+		delete(r.lines, place{"trustStore", 0})
+	}
 }
 
 // readJAAS reads the JAAS plugins, whose files are named in login.config.
@@ -92,6 +106,7 @@ func (r *reader) readJAAS(e *tree.Element) {
 	realm, sslRealm := "activemq-domain", ""
 	if e.Name == "jaasDualAuthenticationPlugin" {
 		sslRealm = "activemq-ssl-domain"
+		r.report(Warning, e, "%s accepts passwords on TLS ports too, unlike ActiveMQ's; set needClientAuth=true on those that are for certificates alone", e.Name)
 	}
 	r.read(e, scope{
 		values:  values{"configuration": &realm, "sslConfiguration": &sslRealm},
@@ -113,13 +128,19 @@ func (r *reader) readJAAS(e *tree.Element) {
 		if len(modules) == 0 {
 			r.report(Error, e, "%s has no entry %q; correct the plugin's configuration attribute", path, name)
 		}
+		if !anyOneAdmits(modules) {
+			r.report(Error, e, "%s: entry %q demands several logins at once, and Skein admits whoever passes one; mark them sufficient", path, name)
+		}
 		for _, m := range modules {
-			if len(modules) > 1 && (m.flag == "required" || m.flag == "requisite") && m != modules[len(modules)-1] {
-				r.report(Error, e, "%s: entry %q demands several logins at once, and Skein admits whoever passes one; mark them sufficient", path, name)
-			}
 			r.applyLoginModule(e, path, m, a)
 		}
 	}
+}
+
+// anyOneAdmits reports whether JAAS admits whoever passes one of the modules.
+func anyOneAdmits(modules []*loginModule) bool {
+	i := slices.IndexFunc(modules, func(m *loginModule) bool { return m.flag == "required" || m.flag == "requisite" })
+	return i < 0 || i == len(modules)-1 && !slices.ContainsFunc(modules[:i], func(m *loginModule) bool { return m.flag != "sufficient" })
 }
 
 func (r *reader) applyLoginModule(e *tree.Element, path string, m *loginModule, a *Authentication) {
@@ -127,7 +148,8 @@ func (r *reader) applyLoginModule(e *tree.Element, path string, m *loginModule, 
 		value, _ := r.text(&tree.Element{Name: name, Line: e.Line, Scalar: true, Text: m.options["org.apache.activemq.jaas."+name]})
 		return value
 	}
-	file := func(into *string, name, fallback string) {
+	file := func(into *string, as, name, fallback string) {
+		r.lines[place{as, 0}] = e.Line
 		if *into != "" {
 			r.report(Error, e, "%s names two modules of class %s; merge their files", path, m.class)
 		}
@@ -136,13 +158,16 @@ func (r *reader) applyLoginModule(e *tree.Element, path string, m *loginModule, 
 		}
 		r.files = append(r.files, namedFile{e, *into})
 	}
+	if strings.EqualFold(m.options["reload"], "true") {
+		r.report(Warning, e, "%s: reload=true is not honoured; after changing the users' files send SIGHUP, or run skein config reload", path)
+	}
 	switch m.class {
 	case "org.apache.activemq.jaas.PropertiesLoginModule":
-		file(&a.UsersFile, "properties.user", "users.properties")
-		file(&a.GroupsFile, "properties.group", "groups.properties")
+		file(&a.UsersFile, "usersFile", "properties.user", "users.properties")
+		file(&a.GroupsFile, "groupsFile", "properties.group", "groups.properties")
 	case "org.apache.activemq.jaas.TextFileCertificateLoginModule":
-		file(&a.CertificateUsersFile, "textfiledn.user", "users.properties")
-		file(&a.CertificateGroupsFile, "textfiledn.group", "groups.properties")
+		file(&a.CertificateUsersFile, "certificateUsersFile", "textfiledn.user", "users.properties")
+		file(&a.CertificateGroupsFile, "certificateGroupsFile", "textfiledn.group", "groups.properties")
 	case "org.apache.activemq.jaas.GuestLoginModule":
 		a.AnonymousAccessAllowed = true
 		a.AnonymousUser, a.AnonymousGroup = cmp.Or(option("guest.user"), "guest"), cmp.Or(option("guest.group"), "guests")

@@ -111,10 +111,15 @@ func (s scope) names() []string {
 
 func (r *reader) reportUnused(c *tree.Element, parent string, s scope) {
 	for _, group := range append(s.ignored[:len(s.ignored):len(s.ignored)], springAttributes) {
-		if group.has(c.Name) {
-			r.report(group.severity, c, "%s %s", c.Name, group.reason)
-			return
+		if !group.has(c.Name) {
+			continue
 		}
+		if text, _ := r.vars.expand(c.Text); group.severity != Notice && turnsOff(c.Name, text) {
+			r.report(Notice, c, "%s is turned off, as it always is here", c.Name)
+		} else {
+			r.report(group.severity, c, "%s %s", c.Name, group.reason)
+		}
+		return
 	}
 	suggestion := didYouMean(c.Name, s.names())
 	switch {
@@ -180,7 +185,7 @@ func (r *reader) setValue(e *tree.Element, into any) {
 		r.report(Error, e, "%s: %v", e.Name, err)
 		return
 	}
-	key := setting{e.Name, formatValue(reflect.ValueOf(into).Elem())}
+	key := assignment{e.Name, formatValue(reflect.ValueOf(into).Elem())}
 	if written, _ := r.asWritten(e); written == text {
 		r.literal[key] = true
 	} else {
@@ -220,6 +225,7 @@ func (r *reader) file(into *string) func(*tree.Element) {
 		if *into != "" {
 			*into = r.locate(*into)
 			r.files = append(r.files, namedFile{e, *into})
+			r.lines[place{e.Name, 0}] = e.Line
 		}
 	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -94,11 +95,26 @@ func (c TransportConnector) parse(limits Limits) (Listener, []string, error) {
 		MaxInactivityDuration: 30 * time.Second, TightEncoding: true, CacheEnabled: true,
 		MinTLSVersion: tls.VersionTLS12,
 	}
-	unused, err := applyOptions(query, l.options())
+	unused, err := applyOptions(query, l.usableOptions())
 	if err == nil && (l.MaximumConnections <= 0 || l.MaxFrameSize <= 0) {
 		err = fmt.Errorf("maximumConnections and wireFormat.maxFrameSize must be positive; leave them out for the defaults")
 	}
 	return l, unused, err
+}
+
+// usableOptions leaves out those that mean nothing with the listener's scheme.
+func (l *Listener) usableOptions() map[string]any {
+	options := l.options()
+	maps.DeleteFunc(options, func(name string, _ any) bool {
+		switch name {
+		case "wantClientAuth", "enabledProtocols":
+			return !l.TLS
+		case "wireFormat.maxInactivityDuration", "wireFormat.tightEncodingEnabled", "wireFormat.cacheEnabled", "useInactivityMonitor":
+			return l.Protocol != ProtocolAuto
+		}
+		return false
+	})
+	return options
 }
 
 // options maps the name of each URI option to where its value goes.

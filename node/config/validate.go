@@ -3,14 +3,16 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/node/internal/selector"
 )
 
 // Validate reports every reason why the broker cannot run. It reads no file,
-// and leaves forwarding cycles to the node.
+// and leaves forwarding cycles to node.Check.
 func (b *Broker) Validate() error {
 	var all []error
 	b.validate(func(_ place, err error) { all = append(all, err) })
@@ -43,7 +45,8 @@ func (b *Broker) validate(report reportFunc) {
 }
 
 func (b *Broker) validateTransports(report reportFunc) {
-	names, addrs := map[string]bool{}, map[string]bool{}
+	names := map[string]bool{}
+	var addrs []string
 	for i, c := range b.TransportConnectors {
 		fail := func(err error) {
 			report(place{"transportConnectors", i}, fmt.Errorf("transportConnector %q: %w", c.Name, err))
@@ -54,7 +57,7 @@ func (b *Broker) validateTransports(report reportFunc) {
 			fail(err)
 		case names[c.Name] && c.Name != "":
 			fail(errors.New("the name is used twice; give each connector its own"))
-		case addrs[l.Addr] && !strings.HasSuffix(l.Addr, ":0"):
+		case slices.ContainsFunc(addrs, func(addr string) bool { return samePort(addr, l.Addr) }):
 			fail(fmt.Errorf("%s is used twice; give each connector its own port", l.Addr))
 		case l.TLS && (b.SSLContext == nil || b.SSLContext.KeyStore == ""):
 			fail(errors.New("TLS needs a certificate; add an sslContext with a keyStore"))
@@ -63,8 +66,16 @@ func (b *Broker) validateTransports(report reportFunc) {
 		case !l.TLS && l.NeedClientAuth:
 			fail(errors.New("needClientAuth needs TLS; use the scheme ssl, stomp+ssl or wss"))
 		}
-		names[c.Name], addrs[l.Addr] = true, true
+		names[c.Name], addrs = true, append(addrs, l.Addr)
 	}
+}
+
+// samePort reports whether listening on one address rules out the other.
+func samePort(a, b string) bool {
+	hostA, portA, _ := net.SplitHostPort(a)
+	hostB, portB, _ := net.SplitHostPort(b)
+	everywhere := func(host string) bool { return host == "" || host == "0.0.0.0" || host == "::" }
+	return portA == portB && portA != "0" && (hostA == hostB || everywhere(hostA) || everywhere(hostB))
 }
 
 func (b *Broker) validateNetwork(report reportFunc) {

@@ -71,7 +71,7 @@ func splitList(text string) []string {
 }
 
 // applyOptions parses a URI's query into options, and returns the names that
-// options lacks. Case and the prefixes "transport." and "socket." are ignored.
+// options lacks. Case and the prefixes "nested.", "transport." and "socket." are ignored.
 func applyOptions(query string, options map[string]any) (unused []string, err error) {
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
@@ -82,13 +82,7 @@ func applyOptions(query string, options map[string]any) (unused []string, err er
 		if decoded, err := url.PathUnescape(value); err == nil {
 			value = decoded
 		}
-		var into any
-		for known, target := range options {
-			if strings.EqualFold(known, bareOption(name)) {
-				into = target
-			}
-		}
-		if into == nil {
+		if into := optionTarget(options, name); into == nil {
 			unused = append(unused, name)
 		} else if err := parseValue(value, into); err != nil {
 			return nil, fmt.Errorf("URI option %s: %w", name, err)
@@ -97,6 +91,18 @@ func applyOptions(query string, options map[string]any) (unused []string, err er
 	return unused, nil
 }
 
+func optionTarget(options map[string]any, name string) any {
+	for known, target := range options {
+		if strings.EqualFold(known, bareOption(name)) {
+			return target
+		}
+	}
+	return nil
+}
+
 func bareOption(name string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(name, "transport."), "socket.")
+	for _, prefix := range []string{"nested.", "transport.", "socket."} {
+		name = strings.TrimPrefix(name, prefix)
+	}
+	return name
 }

@@ -1,18 +1,15 @@
 package auth
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/magiconair/properties"
 
 	"github.com/skeinmq/skein/node/config"
+	"github.com/skeinmq/skein/node/internal/setting"
 )
 
 // directory is the users of one configuration. A name is one user, whichever
@@ -28,31 +25,25 @@ type directory struct {
 
 func newDirectory(a *config.Authentication) (*directory, error) {
 	d := &directory{passwords: map[string]*password{}, groups: map[string][]string{}}
-	for _, u := range a.Users {
-		if err := d.addPassword(u.Username, string(u.Password)); err != nil {
-			return nil, err
-		}
+	var faults []error
+	for i, u := range a.Users {
+		faults = append(faults, setting.Item("users", i, d.addPassword(u.Username, string(u.Password))))
 		d.join(u.Username, u.Groups...)
 	}
-	if err := eachProperty(a.UsersFile, d.addPassword); err != nil {
-		return nil, err
-	}
-	if err := eachProperty(a.CertificateUsersFile, d.addSubject); err != nil {
-		return nil, err
-	}
-	for _, file := range []string{a.GroupsFile, a.CertificateGroupsFile} {
-		if err := eachProperty(file, d.addGroup); err != nil {
-			return nil, err
-		}
-	}
+	faults = append(faults,
+		eachProperty("usersFile", a.UsersFile, d.addPassword),
+		eachProperty("certificateUsersFile", a.CertificateUsersFile, d.addSubject),
+		eachProperty("groupsFile", a.GroupsFile, d.addGroup),
+		eachProperty("certificateGroupsFile", a.CertificateGroupsFile, d.addGroup))
 	if a.AnonymousAccessAllowed {
 		d.anonymous = cmp.Or(a.AnonymousUser, "anonymous")
 		if d.groups[d.anonymous] != nil {
-			return nil, fmt.Errorf("anonymous clients would get the rights of user %q; choose another anonymousUser", d.anonymous)
+			faults = append(faults, setting.At("simpleAuthenticationPlugin",
+				fmt.Errorf("anonymous clients would get the rights of user %q; choose another anonymousUser", d.anonymous)))
 		}
 		d.join(d.anonymous, cmp.Or(a.AnonymousGroup, "anonymous"))
 	}
-	return d, nil
+	return d, errors.Join(faults...)
 }
 
 func (d *directory) join(name string, groups ...string) {
@@ -111,30 +102,4 @@ func (d *directory) identify(name, attempt string, certificate *x509.Certificate
 		p = &password{hash: d.decoyHash}
 	}
 	return name, p.matches(attempt) && known
-}
-
-// eachProperty calls visit for each line of a properties file, in order. An empty path has none.
-func eachProperty(path string, visit func(key, value string) error) error {
-	if path == "" {
-		return nil
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return fmt.Errorf("read users: %w", err)
-	}
-	loader := properties.Loader{Encoding: properties.ISO_8859_1, DisableExpansion: true}
-	if utf8.Valid(data) {
-		loader.Encoding = properties.UTF8
-	}
-	file, err := loader.LoadBytes(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if err != nil {
-		return fmt.Errorf("%s: %w; write one name=value a line", path, err)
-	}
-	for _, key := range file.Keys() {
-		value, _ := file.Get(key)
-		if err := visit(key, value); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/node/internal/broker"
+	"github.com/skeinmq/skein/node/internal/setting"
 )
 
 // ErrLogin refuses a login. Its text is fit to send to the client.
@@ -49,15 +50,15 @@ func New(cfg *config.Broker) (*Guard, error) {
 // Prepare reads a new configuration, which takes effect only when commit is called.
 func (g *Guard) Prepare(cfg *config.Broker) (commit func(), err error) {
 	next := &rules{authorization: cfg.Authorization, admin: cfg.Admin}
+	var usersErr, adminErr error
 	if cfg.Authentication != nil {
-		if next.users, err = newDirectory(cfg.Authentication); err != nil {
-			return nil, err
-		}
+		next.users, usersErr = newDirectory(cfg.Authentication)
 	}
 	if cfg.Admin.Password != "" {
-		if next.adminPassword, err = newPassword(cfg.Admin.Username, string(cfg.Admin.Password)); err != nil {
-			return nil, err
-		}
+		next.adminPassword, adminErr = newPassword(cfg.Admin.Username, string(cfg.Admin.Password))
+	}
+	if err := errors.Join(usersErr, setting.At("admin", adminErr)); err != nil {
+		return nil, err
 	}
 	return func() { g.current.Store(next) }, nil
 }

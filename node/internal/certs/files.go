@@ -18,16 +18,16 @@ import (
 )
 
 // readStore reads a file, and refuses Java's own formats with the command that converts them.
-func readStore(setting, path string) ([]byte, error) {
+func readStore(name, path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", setting, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	for format, magic := range map[string]string{"JKS": "\xfe\xed\xfe\xed", "JCEKS": "\xce\xce\xce\xce"} {
 		if bytes.HasPrefix(data, []byte(magic)) {
 			return nil, fmt.Errorf("%s %s is a %s store; convert it, and name the new file: "+
 				"keytool -importkeystore -srckeystore %q -srcstoretype %s -destkeystore %q -deststoretype PKCS12",
-				setting, path, format, path, format, path+".p12")
+				name, path, format, path, format, path+".p12")
 		}
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
@@ -35,12 +35,12 @@ func readStore(setting, path string) ([]byte, error) {
 
 func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
 
-func pkcs12Error(setting, path string, err error) error {
+func pkcs12Error(name, path string, err error) error {
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
-		return fmt.Errorf("%s %s: the password is wrong; correct %sPassword", setting, path, setting)
+		return fmt.Errorf("%s %s: the password is wrong; correct %sPassword", name, path, name)
 	}
 	return fmt.Errorf("%s %s is neither PEM nor a PKCS#12 store that Skein can read (%w); "+
-		"export it with: openssl pkcs12 -in %q -nodes -out %q", setting, path, err, path, strings.TrimSuffix(path, filepath.Ext(path))+".pem")
+		"export it with: openssl pkcs12 -in %q -nodes -out %q", name, path, err, path, strings.TrimSuffix(path, filepath.Ext(path))+".pem")
 }
 
 func readKeyStore(c *config.SSLContext) (tls.Certificate, error) {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skeinmq/skein/node/config"
+	"github.com/skeinmq/skein/node/internal/setting"
 )
 
 // Store makes TLS configurations that follow its reloads. It is safe for concurrent use.
@@ -40,17 +41,16 @@ func New(c *config.SSLContext) (*Store, error) {
 // Prepare reads new files, which take effect only when commit is called.
 func (s *Store) Prepare(c *config.SSLContext) (commit func(), err error) {
 	next := &material{}
+	var keyErr, trustErr error
 	if c != nil && c.KeyStore != "" {
-		own, err := readKeyStore(c)
-		if err != nil {
-			return nil, err
-		}
-		next.own = []tls.Certificate{own}
+		next.own = make([]tls.Certificate, 1)
+		next.own[0], keyErr = readKeyStore(c)
 	}
 	if c != nil && c.TrustStore != "" {
-		if next.trusted, err = readTrustStore(c.TrustStore, string(c.TrustStorePassword)); err != nil {
-			return nil, err
-		}
+		next.trusted, trustErr = readTrustStore(c.TrustStore, string(c.TrustStorePassword))
+	}
+	if err := errors.Join(setting.At("keyStore", keyErr), setting.At("trustStore", trustErr)); err != nil {
+		return nil, err
 	}
 	return func() { s.current.Store(next) }, nil
 }

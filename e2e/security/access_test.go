@@ -90,7 +90,7 @@ func TestOneCheckServesEveryProtocol(t *testing.T) {
 			"a writer's read":        {attempt{user: "shop", consume: "queue://ORDERS.EU"}, "lacks the read right"},
 			"a writer's creation":    {attempt{user: "shop", send: "queue://FIXED"}, "lacks the admin right"},
 			"a composite":            {attempt{user: "shop", send: "queue://ORDERS.BOTH,PAYROLL"}, "right on queue://PAYROLL"},
-			"a wildcard's reach":     {attempt{user: "shop", consume: "queue://*.EU"}, "lacks the read right"},
+			"a wildcard's reach":     {attempt{user: "shop", consume: "queue://>"}, "lacks the read right"},
 			"a forged advisory":      {attempt{user: "root", send: "topic://ActiveMQ.Advisory.Consumer.Queue.PAYROLL"}, "dvisor"},
 			"one inside a composite": {attempt{user: "root", send: "topic://NEWS,ActiveMQ.Advisory.Consumer.Queue.PAYROLL"}, "dvisor"},
 		} {
@@ -104,6 +104,15 @@ func TestOneCheckServesEveryProtocol(t *testing.T) {
 	if got := harness.Receive(t, harness.Consume(t, root, "queue://ORDERS.BOTH"), 1); got[0] != "first" {
 		t.Errorf("a refused composite reached its allowed member: %q", got)
 	}
+
+	harness.Send(t, root, "queue://PAYROLL.UK", "private")
+	partial := harness.Consume(t, as(t, n, "shop"), "queue://*.UK")
+	harness.Send(t, root, "queue://LATER.UK", "private")
+	harness.Send(t, root, "queue://REPLIES.UK", "readable")
+	if got := harness.Receive(t, partial, 1); got[0] != "readable" {
+		t.Errorf("a wildcard reached beyond its user's rights: %q", got)
+	}
+	harness.Receive(t, harness.Consume(t, root, "queue://PAYROLL.UK,LATER.UK"), 2)
 
 	for seen := 0; seen < 2*len(protocols); {
 		delivery, err := advisories.Receive(harness.Context(t))

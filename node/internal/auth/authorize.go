@@ -3,15 +3,15 @@ package auth
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/node/config"
 	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/proto/message"
 )
 
-// Authorize implements [broker.Authorizer]. A wildcard is allowed only by an
-// entry that covers everything it could match, so that it creates no demand
-// for messages that its consumer may not read.
+// Authorize implements [broker.Authorizer]. Read on a wildcard needs an entry
+// that covers everything it could match; ReadSome needs one that it reaches.
 func (g *Guard) Authorize(who broker.Principal, right broker.Right, d message.Destination) error {
 	r := g.current.Load()
 	if r.users == nil {
@@ -21,14 +21,31 @@ func (g *Guard) Authorize(who broker.Principal, right broker.Right, d message.De
 	if !known || !slices.Contains(who.Groups, everybody) {
 		return fmt.Errorf("%q is not a user of this broker; connect again with a name and password", who.Name)
 	}
-	if r.authorization == nil || permits(r.authorization, groups, right, d) {
+	if r.authorization == nil {
+		return nil
+	}
+	if !d.IsComposite() {
+		return authorize(r.authorization, who.Name, groups, right, d)
+	}
+	// A bridge asks about names as its peer wrote them, and A.> must not pass A.B,C.
+	members, err := d.Members()
+	for _, member := range members {
+		if err := authorize(r.authorization, who.Name, groups, right, member); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func authorize(a *config.Authorization, user string, groups []string, right broker.Right, d message.Destination) error {
+	if permits(a, groups, right, d) {
 		return nil
 	}
 	entry := "an authorizationEntry"
 	if d.IsTemporary() {
 		entry = "the tempDestinationAuthorizationEntry"
 	}
-	return fmt.Errorf("user %q lacks the %s right on %s; grant it to one of the user's groups in %s", who.Name, right, d, entry)
+	return fmt.Errorf("user %q lacks the %s right on %s; grant it to one of the user's groups in %s", user, right, d, entry)
 }
 
 func permits(a *config.Authorization, groups []string, right broker.Right, d message.Destination) bool {
@@ -41,16 +58,31 @@ func permits(a *config.Authorization, groups []string, right broker.Right, d mes
 		if d.IsTopic() {
 			pattern = entry.Topic
 		}
-		if pattern != "" && message.Match(pattern, d.Name) && grants(&entry.Access, groups, right) {
+		if pattern == "" || !grants(&entry.Access, groups, right) {
+			continue
+		}
+		if message.Match(pattern, d.Name) || right == broker.ReadSome && reaches(d.Name, pattern) {
 			return true
 		}
 	}
 	return false
 }
 
+// reaches reports whether an entry covers the wildcard once each * in that is
+// taken as the entry's word. As in ActiveMQ, > does not narrow in this way.
+func reaches(wildcard, entry string) bool {
+	words, granted := strings.Split(wildcard, "."), strings.Split(entry, ".")
+	for i := range min(len(words), len(granted)) {
+		if words[i] == "*" && granted[i] != ">" {
+			words[i] = granted[i]
+		}
+	}
+	return message.Match(entry, strings.Join(words, "."))
+}
+
 func grants(a *config.Access, groups []string, right broker.Right) bool {
 	switch right {
-	case broker.Read:
+	case broker.Read, broker.ReadSome:
 		return shareOne(a.Read, groups)
 	case broker.Write:
 		return shareOne(a.Write, groups)

@@ -44,15 +44,17 @@ const (
 	Read  Right = iota + 1 // consume and browse
 	Write                  // send
 	Admin                  // create and remove
+	// ReadSome opens a consumer on a wildcard. It then gets only those matches that it may Read.
+	ReadSome
 )
 
-func (r Right) String() string { return [...]string{"", "read", "write", "admin"}[r] }
+func (r Right) String() string { return [...]string{"", "read", "write", "admin", "read"}[r] }
 
 // Authorizer is the one check for every protocol and for bridges.
 type Authorizer interface {
 	// Authorize returns nil, or an error that says what is missing; the broker wraps
-	// it in ErrDenied. d is never a composite. It may be a wildcard; for Read,
-	// each destination that the wildcard matches is then checked as well. Answers
+	// it in ErrDenied. d is never a composite. On a wildcard, every right but
+	// ReadSome means that right to all that it could match. Answers
 	// are remembered until Reconfigure. It runs under locks and must not block.
 	Authorize(who Principal, right Right, d message.Destination) error
 }

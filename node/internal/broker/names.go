@@ -79,6 +79,15 @@ func (b *Broker) allowed(who *Principal, right Right, d message.Destination) err
 	return nil
 }
 
+// allowedMember is allowed for a name that a client gave. A consumer's wildcard needs
+// less than a destination of that name does, since its matches are checked one by one.
+func (b *Broker) allowedMember(who *Principal, right Right, d message.Destination) error {
+	if right == Read && d.IsWildcard() {
+		right = ReadSome
+	}
+	return b.allowed(who, right, d)
+}
+
 // allowedEach checks a right to every member, and the right to create those that
 // are missing, before anything is created.
 func (b *Broker) allowedEach(who *Principal, right Right, members []message.Destination) error {
@@ -86,7 +95,7 @@ func (b *Broker) allowedEach(who *Principal, right Right, members []message.Dest
 		return nil
 	}
 	for _, d := range members {
-		if err := b.allowed(who, right, d); err != nil {
+		if err := b.allowedMember(who, right, d); err != nil {
 			return err
 		}
 		if creates := creatable(d) || (right == Write && !d.IsTemporary()); creates && b.addresses.get(d) == nil {

@@ -73,14 +73,13 @@ func (b *Broker) applyRights() map[*Connection]error {
 		if r.who == nil {
 			continue
 		}
-		reads := append([]message.Destination(nil), r.members...)
-		for _, a := range r.attachments() {
-			if a.box.sub == nil {
-				reads = append(reads, a.box.dest)
+		for _, d := range r.members {
+			if err := b.allowedMember(r.who, Read, d); err != nil {
+				revoked[r.consumer.conn] = err
 			}
 		}
-		for _, d := range reads {
-			if err := b.allowed(r.who, Read, d); err != nil {
+		for _, a := range r.attachments() {
+			if err := b.allowed(r.who, Read, a.box.dest); err != nil && a.box.sub == nil {
 				revoked[r.consumer.conn] = err
 			}
 		}

@@ -191,7 +191,7 @@ func (b *Broker) unsubscribe(key message.SubscriptionKey, who *Principal) error 
 		return fmt.Errorf("%w: %s does not exist; check the name and the client ID", ErrInvalidDestination, describeKey(key))
 	}
 	for _, d := range s.topics {
-		if err := b.allowed(who, Read, d); err != nil {
+		if err := b.allowedMember(who, Read, d); err != nil {
 			return err
 		}
 	}

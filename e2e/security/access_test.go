@@ -92,7 +92,7 @@ func TestOneCheckServesEveryProtocol(t *testing.T) {
 			"a composite":            {attempt{user: "shop", send: "queue://ORDERS.BOTH,PAYROLL"}, "right on queue://PAYROLL"},
 			"a wildcard's reach":     {attempt{user: "shop", consume: "queue://>"}, "lacks the read right"},
 			"a forged advisory":      {attempt{user: "root", send: "topic://ActiveMQ.Advisory.Consumer.Queue.PAYROLL"}, "dvisor"},
-			"one inside a composite": {attempt{user: "root", send: "topic://NEWS,ActiveMQ.Advisory.Consumer.Queue.PAYROLL"}, "dvisor"},
+			"one inside a composite": {attempt{user: "root", send: "topic://NEWS,topic://ActiveMQ.Advisory.Consumer.Queue.PAYROLL"}, "dvisor"},
 		} {
 			if tc.address = n.Address(); tc.password == "" && tc.user != "" {
 				tc.password = tc.user + "-secret"

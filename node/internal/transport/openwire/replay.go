@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/node/internal/broker"
-	"github.com/skeinmq/skein/proto/store"
 )
 
 // A failover client that reconnects repeats every XA branch whose end it has not
@@ -22,8 +21,6 @@ const (
 	commitsKept = 256
 	// commitMemory is how long a lost client has to come back.
 	commitMemory = 24 * time.Hour
-
-	tableCommits store.Table = 18
 )
 
 // commits is the latest two-phase commits of each failover client. Each is
@@ -60,7 +57,7 @@ func (c *commits) load() error {
 	if c.byClient != nil {
 		return nil
 	}
-	records, err := c.broker.Records(tableCommits, nil)
+	records, err := c.broker.Records(broker.TableCommits, nil)
 	if err != nil { // the term is ending, so the client must ask again
 		return fmt.Errorf("%w: %w", broker.ErrClosed, err)
 	}
@@ -118,7 +115,7 @@ func (c *commits) remember(connection string, xid broker.XID, command int32) err
 	ring.latest = int(next.Serial % commitsKept)
 	ring.put(ring.latest, next)
 	value, err := binary.Append(nil, binary.BigEndian, next)
-	work.PutRecord(tableCommits, commitKey(connection, ring.latest), value)
+	work.PutRecord(broker.TableCommits, commitKey(connection, ring.latest), value)
 	return err
 }
 
@@ -149,7 +146,7 @@ func (c *commits) forget(connection string) {
 
 func (c *commits) drop(work *broker.Work, connection string) {
 	for slot := range c.byClient[connection].slots {
-		work.DeleteRecord(tableCommits, commitKey(connection, slot))
+		work.DeleteRecord(broker.TableCommits, commitKey(connection, slot))
 	}
 	delete(c.byClient, connection)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/node/config"
+	"github.com/skeinmq/skein/node/internal/broker"
 	"github.com/skeinmq/skein/proto/message"
 	wire "github.com/skeinmq/skein/proto/openwire"
 )
@@ -92,7 +93,7 @@ func TestCommitsAreRememberedWithinBounds(t *testing.T) {
 		expect := func(want int, when string) {
 			r.Helper()
 			synctest.Wait()
-			if records, err := r.broker.Records(tableCommits, nil); err != nil || len(records) != want {
+			if records, err := r.broker.Records(broker.TableCommits, nil); err != nil || len(records) != want {
 				r.Errorf("%s there are %d records and %v, want %d", when, len(records), err, want)
 			}
 		}

@@ -25,7 +25,7 @@ const (
 
 // explainDestination gathers the facts; package explain draws the conclusions.
 func explainDestination(t *term, _ http.ResponseWriter, r *http.Request) (any, error) {
-	d, err := oneDestination(r.URL.Query().Get("destination"))
+	d, err := t.named(r.URL.Query().Get("destination"))
 	if err != nil {
 		return nil, err
 	}

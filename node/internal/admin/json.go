@@ -146,9 +146,21 @@ func oneDestination(text string) (message.Destination, error) {
 	return d, nil
 }
 
-// existing is like oneDestination for one that must exist.
-func (t *term) existing(text string) (message.Destination, adminapi.Destination, error) {
+// named is like oneDestination, but takes a pattern literally if a destination has that
+// very name, as one has once a client has sent to it.
+func (t *term) named(text string) (message.Destination, error) {
 	d, err := oneDestination(text)
+	if err != nil && d.IsWildcard() && !d.IsComposite() {
+		if _, found := t.Broker.Destination(d); found {
+			return d, nil
+		}
+	}
+	return d, err
+}
+
+// existing is like named for one that must exist.
+func (t *term) existing(text string) (message.Destination, adminapi.Destination, error) {
+	d, err := t.named(text)
 	if err != nil {
 		return d, adminapi.Destination{}, err
 	}
@@ -170,7 +182,7 @@ func (t *term) noSuchDestination(d message.Destination) error {
 
 // existingQueue is like existing for what holds messages.
 func (t *term) existingQueue(text string) (message.Destination, adminapi.Destination, error) {
-	if d, err := oneDestination(text); err == nil && !d.IsQueue() {
+	if d, err := t.named(text); err == nil && !d.IsQueue() {
 		return d, adminapi.Destination{}, invalid("%s is a topic, whose messages belong to its subscribers; name a queue", d)
 	}
 	return t.existing(text)

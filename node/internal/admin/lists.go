@@ -96,7 +96,7 @@ func listConsumers(t *term, _ http.ResponseWriter, r *http.Request) (any, error)
 	var of message.Destination
 	if text := r.URL.Query().Get("destination"); text != "" {
 		var err error
-		if of, err = oneDestination(text); err != nil {
+		if of, err = t.named(text); err != nil {
 			return nil, err
 		}
 	}

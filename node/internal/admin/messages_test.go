@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skeinmq/skein/proto/adminapi"
 	"github.com/skeinmq/skein/proto/message"
@@ -167,4 +168,22 @@ func TestAnyMessageCanBeDisplayed(t *testing.T) {
 			t.Errorf("%v %x: %v", tc.kind, tc.body, err)
 		}
 	}
+}
+
+func TestAQueueNamedLikeAPatternIsTakenLiterally(t *testing.T) {
+	f := newFixture(t, nil).elect()
+	m, err := compose(adminapi.SendRequest{Destination: "A", Body: "stray"}, time.Now())
+	f.must(err)
+	m.Destination = message.NewQueue("A.*")
+	f.must(f.server.term.Load().publish(t.Context(), "", m))
+	f.fill("A.B", 2)
+
+	f.expect(http.StatusOK, "GET /api/v1/explain?destination=A.*", "")
+	f.holds("A.*", "", "stray")
+	if got := call[adminapi.Progress](f, "POST /api/v1/messages/purge", `{"destination":"A.*"}`); got.Done != 1 {
+		t.Errorf("the purge says %+v", got)
+	}
+	f.expect(http.StatusOK, "DELETE /api/v1/destinations?destination=A.*", "")
+	f.expect(http.StatusBadRequest, "DELETE /api/v1/destinations?destination=A.*", "")
+	f.holds("A.B", "", "01")
 }

@@ -4,7 +4,7 @@ import { ask, labelled } from '../dialog.js';
 import { h } from '../dom.js';
 import * as format from '../format.js';
 import { liveList } from '../list.js';
-import { badge, button, destinationLink } from '../widgets.js';
+import { badge, button, destinationHash } from '../widgets.js';
 
 /** @type {import('../widgets.js').Column<Api.Destination>[]} */
 export const destinationColumns = [
@@ -12,7 +12,7 @@ export const destinationColumns = [
     title: 'Name',
     sort: 'name',
     cell: (d) => [
-      destinationLink(d.destination, d.name),
+      h('a', { href: destinationHash(d.destination), title: d.name }, d.name), // also if its name looks like a pattern
       d.full && badge('bad', 'full'),
       d.kind.startsWith('temp-') && badge('plain', 'temporary'),
       d.depth > 0 && d.consumers === 0 && badge('warn', d.deadLetter ? 'dead letters' : 'no consumer'),

@@ -122,8 +122,11 @@ func (p *Process) Stop() {
 	}
 }
 
-// Freeze sends SIGSTOP.
-func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
+// Freeze sends SIGSTOP, and returns once every thread of the process has stopped.
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	awaitStopped(p.PID())
+}
 
 // Thaw sends SIGCONT.
 func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }

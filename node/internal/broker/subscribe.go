@@ -142,6 +142,10 @@ func (c *Consumer) AskPrefetch(n int32) int32 {
 	info := *c.reader.info
 	info.Prefetch = max(0, n)
 	n = prefetchFor(&info, c.conn.b.policyFor(c.reader.members[0]))
+	// A failover client restores its consumers with no prefetch, which a pending limit may be a multiple of.
+	if s := c.reader.sub; s != nil && len(s.topics) > 0 && n > 0 && c.reader.info.Prefetch == 0 {
+		s.box.limit.Store(c.pendingLimit(s, n))
+	}
 	c.SetPrefetch(int(n))
 	return n
 }
@@ -189,7 +193,7 @@ func (c *Consumer) subscribe(key message.SubscriptionKey) error {
 		if durable {
 			b.saveQueue(s.box.id, record)
 		}
-		s.box.limit.Store(c.pendingLimit(s))
+		s.box.limit.Store(c.pendingLimit(s, info.Prefetch))
 		if info.NetworkSubscription && !c.opts.Unlimited && !durable {
 			s.cutOff.Store(bridgeBacklog)
 		}
@@ -208,7 +212,7 @@ func (c *Consumer) subscribe(key message.SubscriptionKey) error {
 	return nil
 }
 
-func (c *Consumer) pendingLimit(s *subscription) int64 {
+func (c *Consumer) pendingLimit(s *subscription, prefetch int32) int64 {
 	info := c.reader.info
 	switch {
 	case c.opts.Unlimited || (info.NetworkSubscription && !s.durable):
@@ -218,7 +222,7 @@ func (c *Consumer) pendingLimit(s *subscription) int64 {
 	case s.durable:
 		return 0
 	}
-	limit := s.box.policy.Load().PendingLimit.For(int(info.Prefetch))
+	limit := s.box.policy.Load().PendingLimit.For(int(prefetch))
 	if own := int(info.MaxPendingMessages); own > 0 && (limit == 0 || own < limit) {
 		limit = own
 	}

@@ -164,6 +164,16 @@ func TestAPendingLimitDiscardsTheOldest(t *testing.T) {
 	}))
 }
 
+func TestAPendingLimitFollowsThePrefetchOfARestoredConsumer(t *testing.T) {
+	scenario(t, func(r *rig) {
+		c := r.connect()
+		slow := c.open(want{Destination: prices})
+		r.equal(slow.AskPrefetch(1), 1)
+		c.fill(prices, 0, 10, transient)
+		r.equal(labels(slow.drain()), []string{"0", "8", "9"})
+	}, policy(func(p *config.Policy) { p.PendingLimit.Multiplier = 2 }))
+}
+
 func TestAPendingLimitWithoutFlowControlHoldsNoProducerAtTheMemoryLimit(t *testing.T) {
 	scenario(t, func(r *rig) {
 		c := r.connect()

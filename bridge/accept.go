@@ -55,10 +55,10 @@ func (n *Network) admit(ctx context.Context, rpc pb.BridgeService_LinkServer, st
 	if err != nil {
 		return nil, codes.InvalidArgument, err
 	}
-	var may Permit
+	var guest Guest
 	if n.opts.Admit != nil {
 		login := Login{Broker: hello.GetBroker().GetName(), Connector: hello.GetConnector(), UserName: hello.GetUser(), Password: hello.GetPassword()}
-		if may, err = n.opts.Admit(rpc.Context(), login); err != nil {
+		if guest, err = n.opts.Admit(rpc.Context(), login); err != nil {
 			return nil, codes.PermissionDenied, fmt.Errorf("%s refuses the connector %q of %s: %w; check its userName and password",
 				n.opts.Self.Name, login.Connector, login.Broker, err)
 		}
@@ -66,7 +66,7 @@ func (n *Network) admit(ctx context.Context, rpc pb.BridgeService_LinkServer, st
 	hello.Password = ""
 	var s *session
 	err = n.begin(func() (err error) {
-		s, err = n.engine.accept(hello, address, may, st)
+		s, err = n.engine.accept(hello, address, guest, st)
 		return err
 	})
 	return s, codes.FailedPrecondition, err

@@ -21,6 +21,9 @@ type fakeBroker struct {
 	noReplay bool
 	limits   map[message.Destination]int64
 
+	maxFrameSize int
+	barred       message.Destination
+
 	// These survive a crash.
 	queues    []*fakeQueue
 	records   map[string][]byte
@@ -152,7 +155,7 @@ func (b *fakeBroker) send(m *message.Message, confirmed func()) {
 			w.PutOutbox(c.Link, c.Message)
 		}
 	}
-	w.Send(m, nil)
+	w.Send(nil, m, nil)
 	w.Commit(func(error) {
 		if confirmed != nil {
 			confirmed()
@@ -300,6 +303,14 @@ func (b *fakeBroker) Room(d message.Destination) int64 {
 	return room
 }
 
+const fakeMaxHeaders = 3
+
+func (b *fakeBroker) Limits() Limits {
+	return Limits{MaxFrameSize: b.maxFrameSize, MaxHeaders: fakeMaxHeaders}
+}
+
+func (b *fakeBroker) Barred(_ User, d message.Destination) bool { return d == b.barred }
+
 func (b *fakeBroker) Mirror(d message.Destination, _ []string) { b.mirrors = append(b.mirrors, d) }
 func (b *fakeBroker) Unmirror(d message.Destination)           { b.mirrors = without(b.mirrors, d) }
 func (b *fakeBroker) Announce(_ LinkInfo, started bool)        { b.announced = append(b.announced, started) }
@@ -370,7 +381,11 @@ func (w *fakeWork) Drop(link string, upTo uint64) {
 
 func (w *fakeWork) Return(link string) { w.eachParked(link, func(it *item) { it.hold = "" }) }
 
-func (w *fakeWork) Send(m *message.Message, _ []message.Destination) {
+func (w *fakeWork) Send(_ User, m *message.Message, _ []message.Destination) {
+	if m.Destination == w.broker.barred {
+		w.DeadLetter(m, "barred")
+		return
+	}
 	w.step(func() {
 		if m.Destination.IsQueue() {
 			w.broker.enqueue("", m)

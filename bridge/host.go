@@ -7,7 +7,7 @@ import (
 	"github.com/skeinmq/skein/proto/message"
 )
 
-// Host is what bridges need of the local broker. Only Replay is called from more than one goroutine.
+// Host is what bridges need of the local broker. Only Replay and Limits are called from more than one goroutine.
 type Host interface {
 	// TapDemand starts a consumer for remote demand. On a topic it is only advised.
 	TapDemand(d *demand.Demand, link LinkInfo, t Tapper) (Tap, error)
@@ -24,6 +24,10 @@ type Host interface {
 	Records() ([]Record, error)
 	// Room returns how many more bytes a destination can take.
 	Room(d message.Destination) int64
+	// Barred reports whether d is missing, and user cannot create it now.
+	Barred(user User, d message.Destination) bool
+	// Limits returns the limits in force.
+	Limits() Limits
 	// Mirror stands in for another broker's temporary destination, until Unmirror.
 	Mirror(d message.Destination, path []string)
 	Unmirror(d message.Destination)
@@ -34,6 +38,16 @@ type Host interface {
 	Announce(link LinkInfo, started bool)
 }
 
+// User is the Host's own record of who has logged in. It is nil for a peer that is trusted.
+type User any
+
+// Limits are what the broker allows a client's message.
+type Limits struct {
+	// MaxFrameSize holds on the links that this broker dials. 0 is no limit.
+	MaxFrameSize int
+	MaxHeaders   int
+}
+
 // LinkInfo describes a link.
 type LinkInfo struct {
 	Name      string // of its hold and its outbox
@@ -42,6 +56,7 @@ type LinkInfo struct {
 	Address   string
 	Dialled   bool // by this broker
 	Prefetch  int
+	User      User
 }
 
 // Record is a stored key and value.
@@ -83,8 +98,9 @@ type Work interface {
 	Drop(link string, upTo uint64)
 	// Return puts all that is still parked back in its old place.
 	Return(link string)
-	// Send stores m for all of its targets but those in skip, whatever the limits.
-	Send(m *message.Message, skip []message.Destination)
+	// Send stores m for all of its targets but those in skip, whether or not they have room.
+	// It dead-letters m if that takes a destination that user cannot create.
+	Send(user User, m *message.Message, skip []message.Destination)
 	DeadLetter(m *message.Message, cause string)
 	PutOutbox(link string, m *message.Message)
 	PutRecord(key string, value []byte)

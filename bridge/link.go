@@ -32,6 +32,7 @@ type link struct {
 	dropped  uint64 // the hold has been told to drop up to here
 
 	session        *session // nil while it is down
+	user           User     // of the latest session
 	since          time.Time
 	lastError      error
 	retired        bool // its connector has been removed
@@ -78,7 +79,7 @@ func (l *link) info() LinkInfo {
 	r := l.record
 	return LinkInfo{
 		Name: l.name, Connector: r.GetConnector(), Address: r.GetAddress(), Dialled: r.GetDialled(),
-		Prefetch: decodeOptions(r.GetOptions()).Prefetch,
+		Prefetch: decodeOptions(r.GetOptions()).Prefetch, User: l.user,
 		Peer: message.BrokerInfo{
 			ID: r.GetPeer().GetId(), Name: r.GetPeer().GetName(), URL: r.GetPeer().GetUrl(),
 			Network: true, Duplex: r.GetDuplex(),

@@ -238,7 +238,7 @@ func TestARequestBringsNewsOfItsReplyDestination(t *testing.T) {
 func TestABridgeToItselfIsRefused(t *testing.T) {
 	w := newWorld(t, 1, 1)
 	e := w.brokers[0].term.engine
-	_, err := e.accept(e.greeting(&Connector{Name: "loop"}, 0, 0), "", nil, &end{})
+	_, err := e.accept(e.greeting(&Connector{Name: "loop"}, 0, 0), "", Guest{}, &end{})
 	if !errors.Is(err, errSelf) || len(e.links) > 0 {
 		t.Fatalf("accept = %v", err)
 	}

@@ -27,8 +27,8 @@ type Options struct {
 	// link, so a broker that has none builds no advisories.
 	Watch func() error
 	// Admit checks the credentials of a broker that has dialled; ctx is its gRPC stream's.
-	// The Permit may be nil. With a nil Admit anyone may do anything.
-	Admit func(ctx context.Context, login Login) (Permit, error)
+	// With a nil Admit anyone may do anything.
+	Admit func(ctx context.Context, login Login) (Guest, error)
 	// TLS returns the settings for dialling an ssl:// address.
 	TLS func(Address) (*tls.Config, error)
 	// Foreign links to ActiveMQ. With none, every peer is taken for Skein.
@@ -42,6 +42,14 @@ type Options struct {
 type Login struct {
 	Broker, Connector  string
 	UserName, Password string
+}
+
+// Guest is what a broker that has dialled is held to. The zero Guest may do anything.
+type Guest struct {
+	May  Permit
+	User User
+	// MaxFrameSize is that of the transport connector that it has dialled.
+	MaxFrameSize int
 }
 
 // Member is a broker that gossip knows of.
@@ -201,7 +209,7 @@ func (n *Network) serve(ctx context.Context, s *session, st *stream) error {
 	signal(n.linked)
 	n.workers.Go(func() { st.write(ctx) })
 	n.workers.Go(func() {
-		st.cancel(st.read(ctx, func(f *pb.Frame, done func()) {
+		st.cancel(st.read(ctx, frameLimit(s.takes), func(f *pb.Frame, done func()) {
 			if atlas := f.GetAtlas(); atlas != nil {
 				n.hearAtlas(atlas)
 			}

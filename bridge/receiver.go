@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/skeinmq/skein/demand"
 	pb "github.com/skeinmq/skein/proto/bridge/v1"
 	"github.com/skeinmq/skein/proto/message"
@@ -13,6 +15,7 @@ import (
 
 const (
 	updatesPerFrame = 512
+	creditsPerFrame = 256
 	// Full destinations are looked at again after pollFull, and a little more for each of them.
 	pollFull     = 20 * time.Millisecond
 	pollFullEach = 100 * time.Microsecond
@@ -67,8 +70,11 @@ func (r *receiver) advise() {
 	}
 	updates := r.engine.table.Updates(r.audience)
 	for len(updates) > 0 || !r.synced {
-		n := min(len(updates), updatesPerFrame)
-		frame := &pb.Demand{Subscriptions: convertAll(updates[:n], encodeUpdate)}
+		frame, n := &pb.Demand{}, 0
+		for size := 0; n < min(len(updates), updatesPerFrame) && size < partSize; n++ {
+			frame.Subscriptions = append(frame.Subscriptions, encodeUpdate(updates[n]))
+			size += proto.Size(frame.GetSubscriptions()[n])
+		}
 		if updates = updates[n:]; len(updates) == 0 && !r.synced {
 			frame.Synced, r.synced = true, true
 		}
@@ -104,7 +110,7 @@ func (r *receiver) store(transfer *pb.Transfer, done func()) error {
 		r.expectReply(m)
 	}
 	var touched []message.Destination
-	now, permitted := e.clock.now().UnixMilli(), false
+	now, maxHeaders, permitted := e.clock.now().UnixMilli(), e.host.Limits().MaxHeaders, false
 	w := e.host.Begin()
 	for i, m := range messages {
 		if i == 0 || m.Destination != touched[len(touched)-1] {
@@ -114,7 +120,11 @@ func (r *receiver) store(transfer *pb.Transfer, done func()) error {
 			l.receiver.Receipt++
 		}
 		m.BrokerInTime = now
-		r.place(w, m, permitted)
+		if cause := r.refusal(m, permitted, maxHeaders); cause != "" {
+			w.DeadLetter(m, cause)
+		} else {
+			r.place(w, m)
+		}
 	}
 	receipt := &pb.Receipt{Batches: 1, Receipt: l.receiver.GetReceipt()}
 	if receipt.GetReceipt() >= transfer.GetFirst() {
@@ -136,14 +146,10 @@ func without[T comparable](list []T, item T) []T {
 	return slices.DeleteFunc(list, func(each T) bool { return each == item })
 }
 
-func (r *receiver) place(w Work, m *message.Message, permitted bool) {
+func (r *receiver) place(w Work, m *message.Message) {
 	arrival := demand.Arrival{Local: true}
 	if m.Destination.IsTopic() {
 		arrival = r.engine.table.Split(m)
-	}
-	if !permitted {
-		w.DeadLetter(m, fmt.Sprintf("the bridge from %s may not write to %s", r.link.record.GetPeer().GetName(), m.Destination))
-		return
 	}
 	for _, onward := range arrival.Onward {
 		if onward.Message == m {
@@ -152,7 +158,7 @@ func (r *receiver) place(w Work, m *message.Message, permitted bool) {
 		w.PutOutbox(onward.Link, onward.Message)
 	}
 	if arrival.Local {
-		w.Send(m, arrival.Skip)
+		w.Send(r.link.user, m, arrival.Skip)
 	}
 }
 
@@ -174,8 +180,10 @@ func (e *engine) sending() bool {
 	return slices.ContainsFunc(e.links, func(l *link) bool { return l.session != nil && l.session.feed != nil })
 }
 
+// room is none for a queue that the peer cannot create, so the rest of its messages wait at the
+// sender. A topic keeps its credit, because its messages may only be passing through.
 func (r *receiver) room(d message.Destination) int64 {
-	if !r.permits(d) {
+	if !r.permits(d) || (d.IsQueue() && r.engine.host.Barred(r.link.user, d)) {
 		return 0
 	}
 	return min(max(r.engine.host.Room(d), 0), fullWindow)
@@ -198,17 +206,17 @@ func (r *receiver) poll() {
 	if r.closed {
 		return
 	}
-	receipt := &pb.Receipt{}
+	var credits []*pb.Credit
 	r.full = slices.DeleteFunc(r.full, func(d message.Destination) bool {
 		room := r.room(d)
 		if room > 0 {
 			delete(r.isFull, d)
-			receipt.Credits = append(receipt.Credits, &pb.Credit{Destination: encodeDestination(d), Bytes: uint64(room)})
+			credits = append(credits, &pb.Credit{Destination: encodeDestination(d), Bytes: uint64(room)})
 		}
 		return room > 0
 	})
-	if len(receipt.GetCredits()) > 0 {
-		r.send(&pb.Frame{Kind: &pb.Frame_Receipt{Receipt: receipt}})
+	for some := range slices.Chunk(credits, creditsPerFrame) {
+		r.send(&pb.Frame{Kind: &pb.Frame_Receipt{Receipt: &pb.Receipt{Credits: some}}})
 	}
 	if len(r.full) > 0 {
 		r.engine.clock.after(pollFull+time.Duration(len(r.full))*pollFullEach, r.poll)

@@ -100,16 +100,33 @@ func (s *sender) abandon()   {}
 
 // ship commits "these messages are transfers n..m", and then sends them.
 func (s *sender) ship(batch []taken) {
+	for len(batch) > 0 {
+		batch = batch[s.shipFrame(batch):]
+	}
+}
+
+// shipFrame ships as many of batch as fit one frame, and returns how many that is. A message
+// that is too large for the peer is dead-lettered here, in the unit that takes it from its queue.
+func (s *sender) shipFrame(batch []taken) int {
 	e, l := s.engine, s.link
 	transfer := &pb.Transfer{Epoch: s.epoch, First: l.sender.GetSent() + 1, Messages: make([][]byte, 0, len(batch))}
-	costs, size := costsOf(batch), 0
+	size := 0
 	for _, t := range batch {
 		size += len(t.Message.Properties) + len(t.Message.Body) + typicalHeaders
 	}
 	encoded := make([]byte, 0, size)
 	w := e.host.Begin()
-	for _, t := range batch {
+	for i, t := range batch {
+		if len(encoded) >= partSize { // the feed counts no headers
+			batch = batch[:i]
+			break
+		}
 		if s.feed.forbidden(t) {
+			w.Ack(t.Parcel)
+			continue
+		}
+		if s.peerTakes.refuses(t.Message) {
+			w.DeadLetter(t.Message.Clone(), s.peerTakes.cause(l.record.GetPeer().GetName()))
 			w.Ack(t.Parcel)
 			continue
 		}
@@ -127,7 +144,7 @@ func (s *sender) ship(batch []taken) {
 	if l.sender.GetSent() >= transfer.GetFirst() {
 		l.checkpoint(w)
 	}
-	s.unconfirmed = append(s.unconfirmed, shipment{costs: costs, count: len(transfer.GetMessages()), last: l.sender.GetSent()})
+	s.unconfirmed = append(s.unconfirmed, shipment{costs: costsOf(batch), count: len(transfer.GetMessages()), last: l.sender.GetSent()})
 	s.committing++
 	e.commit(w, func() {
 		s.committing--
@@ -136,6 +153,7 @@ func (s *sender) ship(batch []taken) {
 			s.feed.flush()
 		}
 	})
+	return len(batch)
 }
 
 // typicalHeaders is room for a message's encoding beyond its properties and body.

@@ -46,6 +46,8 @@ type session struct {
 	// The rest is unset on a link to ActiveMQ.
 	wire      wire
 	hello     *pb.Hello
+	takes     sizeLimit // what this end has told the peer
+	peerTakes sizeLimit
 	out       *sender
 	in        *receiver
 	silence   int // beats since the last frame
@@ -58,11 +60,12 @@ func (e *engine) greeting(c *Connector, slot uint32, idle time.Duration) *pb.Hel
 	return &pb.Hello{
 		Version: protocolVersion, Broker: e.self, Connector: c.Name, Duplex: c.Duplex, Options: encodeOptions(&c.Options),
 		User: c.UserName, Password: c.Password, IdleMillis: uint64(idle.Milliseconds()), Incarnation: e.incarnation, Slot: slot,
+		MaxFrameSize: uint64(e.host.Limits().MaxFrameSize),
 	}
 }
 
 // accept starts a session that another broker has dialled.
-func (e *engine) accept(hello *pb.Hello, address string, may Permit, w wire) (*session, error) {
+func (e *engine) accept(hello *pb.Hello, address string, guest Guest, w wire) (*session, error) {
 	record := &pb.LinkRecord{Peer: hello.GetBroker(), Connector: hello.GetConnector(), Duplex: hello.GetDuplex(), Options: hello.GetOptions(), Address: address}
 	if hello.GetVersion() != protocolVersion {
 		return nil, fmt.Errorf("%w: it speaks version %d and %s speaks %d; upgrade the older broker", errProtocol, hello.GetVersion(), e.self.GetName(), protocolVersion)
@@ -73,11 +76,12 @@ func (e *engine) accept(hello *pb.Hello, address string, may Permit, w wire) (*s
 				hello.GetConnector(), e.self.GetName())
 		}
 	}
-	s, err := e.begin(record, may, w.close)
+	s, err := e.begin(record, guest.May, w.close)
 	if err != nil {
 		return nil, err
 	}
-	w.send(&pb.Frame{Kind: &pb.Frame_Welcome{Welcome: &pb.Welcome{Broker: e.self}}})
+	s.link.user, s.takes, s.peerTakes = guest.User, sizeLimit(guest.MaxFrameSize), sizeLimit(hello.GetMaxFrameSize())
+	w.send(&pb.Frame{Kind: &pb.Frame_Welcome{Welcome: &pb.Welcome{Broker: e.self, MaxFrameSize: uint64(s.takes)}}})
 	s.start(hello, w)
 	return s, nil
 }
@@ -88,6 +92,7 @@ func (e *engine) welcomed(hello *pb.Hello, welcome *pb.Welcome, address string, 
 		Peer: welcome.GetBroker(), Connector: hello.GetConnector(), Dialled: true, Duplex: hello.GetDuplex(), Options: hello.GetOptions(), Address: address,
 	}, nil, w.close)
 	if err == nil {
+		s.takes, s.peerTakes = sizeLimit(hello.GetMaxFrameSize()), sizeLimit(welcome.GetMaxFrameSize())
 		s.start(hello, w)
 	}
 	return s, err

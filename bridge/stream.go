@@ -18,7 +18,6 @@ const (
 	// partSize is where a frame is cut, so that gRPC's limits never refuse a large message,
 	// and a slow link shows signs of life while it carries one.
 	partSize = 1 << 20
-	maxFrame = 1<<31 - 1
 	// readBudget bounds the frames that are read and not yet committed. A peer that keeps
 	// within its credit never reaches it.
 	readBudget = 2 * linkWindow
@@ -98,8 +97,8 @@ func (s *stream) writeFrame(f *pb.Frame) error {
 	return err
 }
 
-// read hands each frame to deliver, until the stream fails.
-func (s *stream) read(ctx context.Context, deliver func(f *pb.Frame, done func())) error {
+// read hands each frame to deliver, until the stream fails or a frame has more than limit bytes.
+func (s *stream) read(ctx context.Context, limit int, deliver func(f *pb.Frame, done func())) error {
 	budget := semaphore.NewWeighted(readBudget)
 	var parts []byte
 	for {
@@ -108,8 +107,8 @@ func (s *stream) read(ctx context.Context, deliver func(f *pb.Frame, done func()
 			return plain(err)
 		}
 		if part := f.GetPart(); part != nil {
-			if len(part.GetData()) > maxFrame-len(parts) {
-				return fmt.Errorf("%w: it sent a frame of more than 2 GiB", errProtocol)
+			if len(part.GetData()) > limit-len(parts) {
+				return fmt.Errorf("%w: it sent a frame of more than %d bytes, which maxFrameSize does not allow", errProtocol, limit)
 			}
 			parts, f = append(parts, part.GetData()...), &pb.Frame{}
 			if part.GetLast() {

@@ -31,6 +31,9 @@ func (t *tapper) Ready(d message.Destination) bool {
 }
 
 func (t *tapper) Wants(m *message.Message) bool {
+	if t.feed != nil && t.feed.session.staysBehind(m) {
+		return false
+	}
 	if t.demand == nil {
 		return true
 	}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/skeinmq/skein/demand"
 	pb "github.com/skeinmq/skein/proto/bridge/v1"
 )
@@ -24,6 +26,7 @@ type world struct {
 	cables  []*cable
 
 	transfers, updates int // messages and subscriptions that have been sent
+	largestFrame       int
 }
 
 type event struct {
@@ -183,7 +186,9 @@ func (c *cable) keepDialling() {
 	near, far := &end{term: c.from.term}, &end{term: c.to.term}
 	near.other, far.other, c.dialler = far, near, near
 	hello := near.term.engine.greeting(&c.connector, 0, simIdle)
-	far.greeted = func(*pb.Frame) { far.begin(far.term.engine.accept(hello, c.from.id, c.may, far)) }
+	far.greeted = func(*pb.Frame) {
+		far.begin(far.term.engine.accept(hello, c.from.id, Guest{May: c.may, MaxFrameSize: c.to.maxFrameSize}, far))
+	}
 	near.greeted = func(f *pb.Frame) { near.begin(near.term.engine.welcomed(hello, f.GetWelcome(), c.to.id, near)) }
 	near.send(&pb.Frame{Kind: &pb.Frame_Hello{Hello: hello}})
 	near.term.after(handshakeTimeout, func() {
@@ -218,6 +223,7 @@ func (e *end) send(f *pb.Frame) {
 		return
 	}
 	w, to := e.term.world, e.other
+	w.largestFrame = max(w.largestFrame, proto.Size(f))
 	w.transfers += len(f.GetTransfer().GetMessages())
 	w.updates += len(f.GetDemand().GetSubscriptions())
 	e.travel(func() {

@@ -81,7 +81,8 @@ func (n *Node) openNetwork(m *master, url string) (err error) {
 	options := network.Options{
 		Broker: m.broker, Advisor: m.advisor, TopicsOf: m.routes.TopicsOf, Guard: n.guard, Logger: n.log, URL: url,
 		Pool: n.pool, TLS: n.certs.Client, Foreign: m.openwire.Dial,
-		Certificate: func(ctx context.Context) *x509.Certificate { return rpc.Socket(ctx).PeerCertificate() },
+		Certificate:  func(ctx context.Context) *x509.Certificate { return rpc.Socket(ctx).PeerCertificate() },
+		MaxFrameSize: func(ctx context.Context) int { return rpc.Socket(ctx).Connector.MaxFrameSize },
 	}
 	if n.admin != nil {
 		options.Atlas = n.admin

@@ -87,9 +87,16 @@ func (b *Broker) destinationCount() (n int) {
 	return n
 }
 
+func (b *Broker) roomToCreate(d message.Destination) error {
+	if limit := b.Config().Limits.MaxDestinations; b.destinationCount() >= limit {
+		return fmt.Errorf("%w: %s would be one more than the %d destinations allowed; remove some, set gcInactiveDestinations or raise maxDestinations", ErrLimit, d, limit)
+	}
+	return nil
+}
+
 func (b *Broker) createAddress(d message.Destination, from origin, always bool) (*address, error) {
-	if limit := b.Config().Limits.MaxDestinations; !always && b.destinationCount() >= limit {
-		return nil, fmt.Errorf("%w: %s would be one more than the %d destinations allowed; remove some, set gcInactiveDestinations or raise maxDestinations", ErrLimit, d, limit)
+	if err := b.roomToCreate(d); err != nil && !always {
+		return nil, err
 	}
 	d = cloneDestination(d)
 	a := b.newAddress(b.newQueueID(), d, from)

@@ -66,7 +66,7 @@ func (w *batch) deadLetter(msg *message.Message, to message.Destination, policy 
 		// Copies of one message can all end here, and the client would reject this ID for ever.
 		dead.ID = message.ID{Producer: message.ProducerID{Connection: "ID:" + w.b.id + "-dead"}, Sequence: int64(w.b.newBodyID())}
 		setProperty(dead, "originalMessageId", msg.ID.String())
-		w.routeAlways(dead, nil, true)
+		w.routeAlways(dead)
 		return
 	}
 	dead.Persistent, dead.Expiration, dead.Redeliveries, dead.Route = true, 0, 0, nil
@@ -78,7 +78,7 @@ func (w *batch) deadLetter(msg *message.Message, to message.Destination, policy 
 	if !msg.Persistent {
 		setProperty(dead, "originalDeliveryMode", "NON_PERSISTENT")
 	}
-	w.routeAlways(dead, nil, true)
+	w.routeAlways(dead)
 }
 
 // setProperty takes a string or an int64, which can always be encoded.

@@ -183,7 +183,7 @@ func (b *Broker) drain(ctx context.Context, queue message.Destination, s Selecti
 		w := b.newBatch()
 		for _, e := range entries {
 			if replace != nil {
-				w.routeAlways(replace(m.whole(e)), nil, true)
+				w.routeAlways(replace(m.whole(e)))
 			}
 			w.settle(e, nil, consumed)
 		}
@@ -227,7 +227,7 @@ func (b *Broker) Copy(ctx context.Context, queue, to message.Destination, s Sele
 		w, copied := b.newBatch(), 0
 		for _, g := range seen {
 			if !g.InFlight && (s.Limit <= 0 || n+copied < s.Limit) && (s.Match == nil || s.Match(g.Message)) {
-				w.routeAlways(resent(m.complete(g).Message, to), nil, true)
+				w.routeAlways(resent(m.complete(g).Message, to))
 				copied++
 			}
 		}

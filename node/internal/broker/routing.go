@@ -132,7 +132,7 @@ func (w *batch) route(m *message.Message, named []*address, how routing) error {
 
 // routeAlways plans a message that nobody can be told to send again. Only a temporary
 // destination that has gone does not get it.
-func (w *batch) routeAlways(m *message.Message, skip []message.Destination, forwardOwn bool) {
+func (w *batch) routeAlways(m *message.Message) {
 	var one [1]*address
 	named := one[:0]
 	add := func(d message.Destination) {
@@ -148,7 +148,7 @@ func (w *batch) routeAlways(m *message.Message, skip []message.Destination, forw
 	} else {
 		add(m.Destination)
 	}
-	_ = w.route(m, named, routing{skip: skip, forwardOwn: forwardOwn, always: true}) // only the limit could refuse it
+	_ = w.route(m, named, routing{forwardOwn: true, always: true}) // only the limit could refuse it
 }
 
 // follow fills reached. No route is followed twice, so a loop through a pattern ends.

@@ -168,7 +168,7 @@ func (w *batch) fire(j job, m *message.Message, now int64) {
 		producer := "ID:" + w.b.id + "-job-" + strconv.FormatUint(uint64(j.body), 10)
 		m.ID = message.ID{Producer: message.ProducerID{Connection: producer}, Sequence: j.runs}
 	}
-	w.routeAlways(m, nil, true)
+	w.routeAlways(m)
 	if j.due, j.left = s.after(j.due, now, j.left); j.due == 0 {
 		w.unit.RemoveRef(j.anchor())
 		return

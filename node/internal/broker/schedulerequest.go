@@ -86,7 +86,7 @@ func (b *Broker) listSchedule(match func(ScheduledView) bool, to message.Destina
 			m.OriginalDestination, m.Destination = m.Destination, to
 			m.ID, m.Persistent, m.Expiration = message.ID{}, false, 0
 			b.identify(m)
-			w.routeAlways(m, nil, true)
+			w.routeAlways(m)
 			listed++
 		}
 		return listed < maxListed

@@ -20,10 +20,11 @@ type Parcel struct {
 	entry        *entry
 }
 
-// Tap adds a bridge's consumer, with no check of rights. With no outbox it consumes from
+// Tap adds a bridge's consumer, with no check of the right to read. With no outbox it consumes from
 // the queues that info names and raises the usual events; on a topic it only raises the
 // events. With an outbox it silently consumes all of that outbox's queues, present and future.
-func (b *Broker) Tap(info *message.ConsumerInfo, outbox string, t Tapper) (*Tap, error) {
+// A missing queue that who (nil has every right) cannot create is consumed from once it exists.
+func (b *Broker) Tap(who *Principal, info *message.ConsumerInfo, outbox string, t Tapper) (*Tap, error) {
 	own := message.ConsumerInfo{}
 	if info != nil {
 		own = *info
@@ -43,7 +44,7 @@ func (b *Broker) Tap(info *message.ConsumerInfo, outbox string, t Tapper) (*Tap,
 		return nil, ErrClosed
 	}
 	for _, d := range r.members {
-		if d.IsQueue() && creatable(d) {
+		if d.IsQueue() && creatable(d) && b.mayCreate(who, d) == nil {
 			if _, err := b.ensureAddress(d, false); err != nil {
 				return nil, err
 			}

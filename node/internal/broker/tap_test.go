@@ -43,7 +43,7 @@ func TestATapFollowsItsCreditAndItsMind(t *testing.T) {
 	scenario(t, func(r *rig) {
 		r.connect().fill(orders, 0, 4)
 		bridge := &tapper{credit: 1, refuses: "0"}
-		tap, err := r.Tap(&want{Destination: orders}, "", bridge)
+		tap, err := r.Tap(nil, &want{Destination: orders}, "", bridge)
 		r.must(err)
 		r.equal(bridge.labels(), []string{"1"})
 		r.equal(r.Consumers(orders)[0].Stall, StallNoCredit)
@@ -67,7 +67,7 @@ func TestParkedMessagesOutliveTheMasterAndReturnToTheirPlace(t *testing.T) {
 			r.connect().fill(orders, 0, 6)
 			r.crash()
 			bridge := &tapper{credit: 4, refuses: "2"}
-			tap, err := r.Tap(&want{Destination: orders}, "", bridge)
+			tap, err := r.Tap(nil, &want{Destination: orders}, "", bridge)
 			r.must(err)
 			r.equal(bridge.labels(), []string{"0", "1", "3", "4"})
 			tap.Close()
@@ -105,7 +105,7 @@ func TestOutboxesShareTheBodyAndAreReplicated(t *testing.T) {
 		c.send(message.NewQueue("ORDERS,topic://PRICES"), "local")
 		r.equal(r.disk.Usage().Bodies, 1)
 		w := r.NewWork()
-		w.Send(c.message(prices, "arrived"), nil)
+		w.Send(nil, c.message(prices, "arrived"), nil)
 		w.PutOutbox("west", c.message(prices, "onward"))
 		r.must(ask(w.Commit).get())
 		r.crash()
@@ -114,7 +114,7 @@ func TestOutboxesShareTheBodyAndAreReplicated(t *testing.T) {
 		r.equal(len(r.Outboxes("north")), 1)
 		r.DropOutbox("north", message.Destination{}, false)
 		bridge := &tapper{credit: 9}
-		_, err := r.Tap(nil, "west", bridge)
+		_, err := r.Tap(nil, nil, "west", bridge)
 		r.must(err)
 		r.equal(bridge.labels(), []string{"local", "onward"})
 		w = r.NewWork()
@@ -153,10 +153,10 @@ func TestWorkNeverWaitsAndIsStoredWithItsRecord(t *testing.T) {
 		r.UnmirrorTemp(remote)
 		w := r.NewWork()
 		for _, label := range numbers(0, 5) {
-			w.Send(c.message(message.NewQueue("ORDERS,OTHER"), label), []message.Destination{other})
+			w.Send(nil, c.message(message.NewQueue("ORDERS,OTHER"), label), []message.Destination{other})
 		}
-		w.Send(c.message(remote, "gone"), nil)
-		w.Send(c.message(message.NewTopic("ActiveMQ.Advisory.Queue"), "forged"), nil)
+		w.Send(nil, c.message(remote, "gone"), nil)
+		w.Send(nil, c.message(message.NewTopic("ActiveMQ.Advisory.Queue"), "forged"), nil)
 		w.PutRecord(TableBridge, []byte("receipt"), []byte("7"))
 		r.must(ask(w.Commit).get())
 		r.crash()

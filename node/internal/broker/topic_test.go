@@ -140,7 +140,7 @@ func TestARetroactiveSubscriberGetsOnceWhatIsBeingRoutedAsItJoins(t *testing.T) 
 		retroactive := want{Destination: prices, Prefetch: 9, Retroactive: true}
 		before := c.open(retroactive)
 		w := r.newBatch()
-		w.routeAlways(c.message(prices, "routed"), nil, true)
+		w.routeAlways(c.message(prices, "routed"))
 		during, ordinary := c.open(retroactive), c.consume(prices)
 		w.commit(nil)
 		before.expect("routed")

@@ -229,7 +229,7 @@ func (t *Transaction) apply(done func(error)) {
 		if when, scheduled, _ := t.b.scheduleOf(m); scheduled {
 			w.schedule(m, when)
 		} else {
-			w.routeAlways(m, nil, true)
+			w.routeAlways(m)
 		}
 	}
 	eachHolder(acks, func(c *Consumer, run []txAck) {

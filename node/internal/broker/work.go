@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/skeinmq/skein/proto/message"
@@ -23,7 +24,7 @@ type holdStep struct {
 	giveBack bool
 }
 
-// NewWork begins a unit. It checks no rights.
+// NewWork begins a unit. It checks no right to read or write.
 func (b *Broker) NewWork() *Work { return &Work{batch: b.newBatch()} }
 
 // Ack consumes a parcel.
@@ -45,18 +46,65 @@ func (w *Work) Return(hold string) {
 	w.steps = append(w.steps, holdStep{hold: hold, number: math.MaxUint64, giveBack: true})
 }
 
-// Send takes over m and routes it, whatever the limits, to all of its targets but those
-// in skip. The Forwarder is not asked about m's own destination. It is dropped if its
-// temporary destination has gone, and dead-lettered if it is invalid.
-func (w *Work) Send(m *message.Message, skip []message.Destination) {
+// Send takes over m and routes it, whether or not there is space, to all of its targets but
+// those in skip. The Forwarder is not asked about m's own destination. It is dropped if its
+// temporary destination has gone. It is dead-lettered if its destination is invalid, or needs
+// one that a client logged in as who could not create. A nil who has every right.
+func (w *Work) Send(who *Principal, m *message.Message, skip []message.Destination) {
 	b := w.batch.b
-	if b.addresses.get(m.Destination) == nil {
-		if _, err := b.sendable(m.Destination); err != nil {
-			w.DeadLetter(m, err.Error())
-			return
+	var err error
+	named := []*address{b.addresses.get(m.Destination)}
+	if named[0] == nil || named[0].removed.Load() {
+		named, err = b.createFor(who, m.Destination)
+	}
+	if err == nil {
+		err = w.batch.route(m, named, routing{skip: skip})
+	}
+	if err != nil {
+		w.DeadLetter(m, err.Error())
+	}
+}
+
+// createFor returns the destinations that name lists, but for temporary ones that have gone.
+func (b *Broker) createFor(who *Principal, name message.Destination) ([]*address, error) {
+	members, err := b.sendable(name)
+	if err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, d := range members {
+		if err := b.mayCreate(who, d); err != nil {
+			return nil, err
 		}
 	}
-	w.batch.routeAlways(m, skip, false)
+	named := make([]*address, 0, len(members))
+	for _, d := range members {
+		if a, err := b.ensureAddress(d, false); err == nil {
+			named = append(named, a)
+		} else if !d.IsTemporary() {
+			return nil, err
+		}
+	}
+	return named, nil
+}
+
+// mayCreate returns why who cannot create d, if using it would. The caller holds mu.
+func (b *Broker) mayCreate(who *Principal, d message.Destination) error {
+	if d.IsTemporary() || b.addresses.get(d) != nil {
+		return nil
+	}
+	return cmp.Or(b.allowed(who, Admin, d), b.roomToCreate(d))
+}
+
+// Barred reports whether d is one destination that is missing, and that who cannot create now.
+func (b *Broker) Barred(who *Principal, d message.Destination) bool {
+	if b.addresses.get(d) != nil || d.IsComposite() {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.mayCreate(who, d) != nil
 }
 
 // DeadLetter takes over m and stores it as a dead letter of its destination.
@@ -67,7 +115,9 @@ func (w *Work) DeadLetter(m *message.Message, cause string) {
 	if !keep {
 		return
 	}
-	if _, err := b.sendable(target); err != nil || target.IsComposite() { // its name was made from an invalid one
+	// A name made from an invalid one is no better, and one made from a refused one would let a peer create destinations after all.
+	unfounded := target.Name != policy.DeadLetter.DeadLetterQueue && b.addresses.get(target) == nil && b.addresses.get(m.Destination) == nil
+	if _, err := b.sendable(target); err != nil || target.IsComposite() || unfounded {
 		target = message.NewQueue(policy.DeadLetter.DeadLetterQueue)
 	}
 	w.batch.deadLetter(m, target, policy, cause)

@@ -38,11 +38,11 @@ func newHost(b *broker.Broker, advisor *advisory.Advisor, log *slog.Logger) *hos
 func (h *host) TapDemand(d *demand.Demand, link bridge.LinkInfo, t bridge.Tapper) (bridge.Tap, error) {
 	info := h.consumer(link)
 	info.Destination, info.Selector, info.Priority, info.BrokerPath = d.Destination, d.Selector, d.Priority, d.Path
-	return h.tap(info, "", t)
+	return h.tap(link, info, "", t)
 }
 
 func (h *host) TapOutbox(link bridge.LinkInfo, t bridge.Tapper) (bridge.Tap, error) {
-	return h.tap(h.consumer(link), link.Name, t)
+	return h.tap(link, h.consumer(link), link.Name, t)
 }
 
 func (h *host) consumer(link bridge.LinkInfo) *message.ConsumerInfo {
@@ -54,8 +54,8 @@ func (h *host) consumer(link bridge.LinkInfo) *message.ConsumerInfo {
 	}
 }
 
-func (h *host) tap(info *message.ConsumerInfo, outbox string, t bridge.Tapper) (bridge.Tap, error) {
-	tap, err := h.broker.Tap(info, outbox, tapper{t})
+func (h *host) tap(link bridge.LinkInfo, info *message.ConsumerInfo, outbox string, t bridge.Tapper) (bridge.Tap, error) {
+	tap, err := h.broker.Tap(principal(link.User), info, outbox, tapper{t})
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +111,20 @@ func (h *host) Records() ([]bridge.Record, error) {
 
 func (h *host) Room(d message.Destination) int64 { return h.broker.Room(d) }
 
+func (h *host) Barred(user bridge.User, d message.Destination) bool {
+	return h.broker.Barred(principal(user), d)
+}
+
+func principal(user bridge.User) *broker.Principal {
+	who, _ := user.(*broker.Principal)
+	return who
+}
+
+func (h *host) Limits() bridge.Limits {
+	limits := &h.config.Load().Limits
+	return bridge.Limits{MaxFrameSize: int(limits.MaxFrameSize), MaxHeaders: limits.MaxHeaders}
+}
+
 // Mirror names the connection that owns d, which clients put before the last colon of its
 // name, so that only that one can take d over if it fails over to this broker. Its path
 // is never empty: that is how its advisories are told from those of this broker's own.
@@ -158,6 +172,10 @@ type work struct{ *broker.Work }
 func (w work) Ack(p bridge.Parcel)                              { w.Work.Ack(parcel(p)) }
 func (w work) Park(link string, number uint64, p bridge.Parcel) { w.Work.Park(link, number, parcel(p)) }
 func (w work) DeleteRecord(key string)                          { w.Work.DeleteRecord(broker.TableBridge, []byte(key)) }
+
+func (w work) Send(user bridge.User, m *message.Message, skip []message.Destination) {
+	w.Work.Send(principal(user), m, skip)
+}
 
 func (w work) PutRecord(key string, value []byte) {
 	w.Work.PutRecord(broker.TableBridge, []byte(key), value)

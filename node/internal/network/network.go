@@ -41,6 +41,8 @@ type Options struct {
 	URL string
 	// Certificate returns the verified client certificate of a gRPC call, or nil.
 	Certificate func(ctx context.Context) *x509.Certificate
+	// MaxFrameSize returns the limit of the transport connector that a gRPC call came through.
+	MaxFrameSize func(ctx context.Context) int
 	// TLS returns the settings for dialling an ssl:// address.
 	TLS func(config.Endpoint) *tls.Config
 	// Pool is nil on a node without gossip.
@@ -119,20 +121,25 @@ func (n *Network) forward(m *message.Message, served []message.Destination) []br
 	return copies
 }
 
-func (n *Network) admit(ctx context.Context, login bridge.Login) (bridge.Permit, error) {
+func (n *Network) admit(ctx context.Context, login bridge.Login) (bridge.Guest, error) {
 	var certificate *x509.Certificate
 	if n.opts.Certificate != nil {
 		certificate = n.opts.Certificate(ctx)
 	}
 	who, err := n.opts.Guard.Login(login.UserName, login.Password, certificate)
 	if err != nil {
-		return nil, err
+		return bridge.Guest{}, err
 	}
-	return func(d message.Destination, write bool) bool {
+	guest := bridge.Guest{User: &who, MaxFrameSize: n.host.Limits().MaxFrameSize}
+	if n.opts.MaxFrameSize != nil {
+		guest.MaxFrameSize = n.opts.MaxFrameSize(ctx)
+	}
+	guest.May = func(d message.Destination, write bool) bool {
 		right := broker.Read
 		if write {
 			right = broker.Write
 		}
 		return n.opts.Guard.Authorize(who, right, d) == nil
-	}, nil
+	}
+	return guest, nil
 }

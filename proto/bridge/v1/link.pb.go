@@ -514,7 +514,9 @@ type Hello struct {
 	// Differs for each term of the dialler's master.
 	Incarnation uint64 `protobuf:"varint,9,opt,name=incarnation" json:"incarnation,omitempty"`
 	// Which of the connector's addresses was dialled.
-	Slot          uint32 `protobuf:"varint,10,opt,name=slot" json:"slot,omitempty"`
+	Slot uint32 `protobuf:"varint,10,opt,name=slot" json:"slot,omitempty"`
+	// The largest message that the dialler takes, as body and properties; 0 is any.
+	MaxFrameSize  uint64 `protobuf:"varint,11,opt,name=max_frame_size,json=maxFrameSize" json:"max_frame_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -619,10 +621,19 @@ func (x *Hello) GetSlot() uint32 {
 	return 0
 }
 
+func (x *Hello) GetMaxFrameSize() uint64 {
+	if x != nil {
+		return x.MaxFrameSize
+	}
+	return 0
+}
+
 // Welcome accepts a Hello. A refusal is a gRPC status.
 type Welcome struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Broker        *Broker                `protobuf:"bytes,1,opt,name=broker" json:"broker,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Broker *Broker                `protobuf:"bytes,1,opt,name=broker" json:"broker,omitempty"`
+	// As in Hello, for the broker that was dialled.
+	MaxFrameSize  uint64 `protobuf:"varint,2,opt,name=max_frame_size,json=maxFrameSize" json:"max_frame_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +673,13 @@ func (x *Welcome) GetBroker() *Broker {
 		return x.Broker
 	}
 	return nil
+}
+
+func (x *Welcome) GetMaxFrameSize() uint64 {
+	if x != nil {
+		return x.MaxFrameSize
+	}
+	return 0
 }
 
 // Opened says that the receiver has committed a new epoch, and rejects older ones.
@@ -1310,7 +1328,7 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	" \x01(\rR\bprefetch\x122\n" +
 	"\bincluded\x18\v \x03(\v2\x16.bridge.v1.DestinationR\bincluded\x12.\n" +
 	"\x06static\x18\f \x03(\v2\x16.bridge.v1.DestinationR\x06static\x122\n" +
-	"\bexcluded\x18\r \x03(\v2\x16.bridge.v1.DestinationR\bexcluded\"\xb7\x02\n" +
+	"\bexcluded\x18\r \x03(\v2\x16.bridge.v1.DestinationR\bexcluded\"\xdd\x02\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12)\n" +
 	"\x06broker\x18\x02 \x01(\v2\x11.bridge.v1.BrokerR\x06broker\x12\x1c\n" +
@@ -1323,9 +1341,11 @@ const file_bridge_v1_link_proto_rawDesc = "" +
 	"idleMillis\x12 \n" +
 	"\vincarnation\x18\t \x01(\x04R\vincarnation\x12\x12\n" +
 	"\x04slot\x18\n" +
-	" \x01(\rR\x04slot\"4\n" +
+	" \x01(\rR\x04slot\x12$\n" +
+	"\x0emax_frame_size\x18\v \x01(\x04R\fmaxFrameSize\"Z\n" +
 	"\aWelcome\x12)\n" +
-	"\x06broker\x18\x01 \x01(\v2\x11.bridge.v1.BrokerR\x06broker\"8\n" +
+	"\x06broker\x18\x01 \x01(\v2\x11.bridge.v1.BrokerR\x06broker\x12$\n" +
+	"\x0emax_frame_size\x18\x02 \x01(\x04R\fmaxFrameSize\"8\n" +
 	"\x06Opened\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
 	"\areceipt\x18\x02 \x01(\x04R\areceipt\"\x8c\x03\n" +

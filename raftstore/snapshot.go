@@ -197,7 +197,7 @@ func (s *snapshotSink) Cancel() error {
 		return nil
 	}
 	s.pipe.CloseWithError(io.ErrUnexpectedEOF)
-	_ = <-s.unpacked // it reports the cut that was just made
+	<-s.unpacked //nolint:errcheck // it reports the cut that was just made
 	s.pipe = nil
 	return s.data.dir.fs.RemoveAll(s.dir())
 }

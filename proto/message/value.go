@@ -209,7 +209,7 @@ func appendValue(out []byte, value any, depth int) ([]byte, error) {
 	case int8:
 		return append(out, byte(ByteValue), byte(v)), nil
 	case Char:
-		return be.AppendUint16(append(out, byte(CharValue)), uint16(v)), nil
+		return be.AppendUint16(append(out, byte(CharValue)), v), nil
 	case int16:
 		return be.AppendUint16(append(out, byte(ShortValue)), uint16(v)), nil
 	case int32:

@@ -61,8 +61,8 @@ func natsDriver(s *server) (driver, error) {
 	return &goDriver{protocol: &natsProtocol{addresses: s.addresses}}, nil
 }
 
-// natsProtocol uses a work-queue stream on files, as the equal of a queue. Clients connect
-// to the stream's leader, as Skein's do to the master.
+// natsProtocol uses a stream on files that keeps what is acknowledged: a work queue would
+// sync each removal too. Clients connect to the stream's leader, as Skein's do to the master.
 type natsProtocol struct {
 	addresses []string
 	leader    string
@@ -95,7 +95,7 @@ func (p *natsProtocol) create(ctx context.Context, w workload) error {
 		return err
 	}
 	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: w.destination(), Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage, Replicas: len(p.addresses)})
+		Name: w.destination(), Retention: jetstream.LimitsPolicy, Storage: jetstream.FileStorage, Replicas: len(p.addresses)})
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ const (
 	maxStreams     = 1000    // on one socket
 	maxHeaderBytes = 1 << 16 // of one call's metadata
 	minFrameLimit  = 4 << 20 // bridges need this much, whatever a connector allows its clients
+	// A window that gRPC sizes by itself costs a ping and its answer for every synchronous
+	// send. This one covers a bridge's credit, and is no more than gRPC would grow to.
+	window = 8 << 20
 )
 
 // Login tells who a client is, or why it may not connect.
@@ -59,6 +62,7 @@ func New(options Options) *Server {
 	s := &Server{options: options, handoff: transport.NewHandoff(), grpc: grpc.NewServer(
 		grpc.Creds(handedOver{}), grpc.WaitForHandlers(true), grpc.ConnectionTimeout(options.HandshakeTimeout),
 		grpc.MaxRecvMsgSize(max(options.MaxFrameSize, minFrameLimit)),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: 5 * time.Minute, Time: 15 * time.Second, Timeout: 15 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
